@@ -9,6 +9,7 @@ use serde_json::Value;
 use statordb_insight::text::printable;
 use statordb_server::sigv4::Credentials;
 use ureq::Agent;
+use ureq::http::request::Parts;
 use ureq::http::{Request, Uri};
 
 use super::credentials::{self, variable};
@@ -25,7 +26,7 @@ const REPLY_BYTES_MAX: u64 = 256 << 20;
 pub struct ClientOptions {
     /// The server [env: AWS_ENDPOINT_URL_DYNAMODB, AWS_ENDPOINT_URL] [default: http://127.0.0.1:8000]
     #[arg(long, value_name = "URL")]
-    endpoint_url: Option<String>,
+    pub endpoint_url: Option<String>,
 }
 
 /// Why a call failed. Each prints as one line.
@@ -87,6 +88,20 @@ impl Client {
         Self { agent, endpoint, credentials: None, region: credentials::region() }
     }
 
+    /// Makes up credentials if there are none, for other servers that want a signature of any kind.
+    pub fn always_signing(mut self) -> Self {
+        self.credentials.get_or_insert_with(|| Credentials {
+            access_key_id: "local".to_owned(),
+            secret_access_key: "local".to_owned(),
+            session_token: None,
+        });
+        self
+    }
+
+    pub fn endpoint(&self) -> &str {
+        &self.endpoint
+    }
+
     /// Runs the operation that `target` names, such as `DynamoDB_20120810.ListTables`.
     pub fn call<T: DeserializeOwned>(
         &self,
@@ -103,21 +118,24 @@ impl Client {
         let (status, reply) = self
             .send(target, body)
             .map_err(|cause| CallError::Unreachable { endpoint: self.endpoint.clone(), cause })?;
-        if status == 200 {
-            return Ok(reply);
-        }
-        Err(match refusal(&reply) {
+        if status == 200 { Ok(reply) } else { Err(self.failure(target, status, &reply)) }
+    }
+
+    /// What a reply with any status but 200 means.
+    pub fn failure(&self, target: &str, status: u16, reply: &[u8]) -> CallError {
+        match refusal(reply) {
             Some((kind, _)) if kind == "UnknownOperationException" => self.foreign(target, kind),
             Some((kind, message)) => CallError::Refused { kind, message },
             None => self.foreign(target, format!("HTTP status {status}")),
-        })
+        }
     }
 
     fn foreign(&self, target: &str, cause: String) -> CallError {
         CallError::Foreign { endpoint: self.endpoint.clone(), target: target.to_owned(), cause }
     }
 
-    fn send(&self, target: &str, body: &[u8]) -> Result<(u16, Vec<u8>), ureq::Error> {
+    /// The head of a request, signed if there are credentials.
+    pub fn head(&self, target: &str, body: &[u8]) -> Result<Parts, ureq::Error> {
         let request =
             Request::post(&self.endpoint).header("Content-Type", "application/x-amz-json-1.0");
         let (mut head, body) = request.header("X-Amz-Target", target).body(body)?.into_parts();
@@ -125,7 +143,11 @@ impl Client {
             let signed = credentials.sign(&mut head, body, &self.region, jiff::Timestamp::now());
             signed.map_err(|error| ureq::Error::Other(error.into()))?;
         }
-        let mut reply = self.agent.run(Request::from_parts(head, body))?;
+        Ok(head)
+    }
+
+    fn send(&self, target: &str, body: &[u8]) -> Result<(u16, Vec<u8>), ureq::Error> {
+        let mut reply = self.agent.run(Request::from_parts(self.head(target, body)?, body))?;
         let bytes = reply.body_mut().with_config().limit(REPLY_BYTES_MAX).read_to_vec()?;
         Ok((reply.status().as_u16(), bytes))
     }

@@ -3,6 +3,7 @@
 mod advise;
 mod archive;
 mod backup;
+mod bench;
 mod check;
 mod client;
 #[cfg(feature = "cluster")]
@@ -74,6 +75,8 @@ enum Command {
     Restore(restore::Arguments),
     /// Look for damage in a data folder
     Check(check::Arguments),
+    /// Time this or any other DynamoDB endpoint, on tables of its own
+    Bench(bench::Arguments),
     /// Print the script that makes a shell complete these commands
     Completions { shell: clap_complete::Shell },
 }
@@ -100,6 +103,7 @@ impl CommandLine {
             Command::Backup(arguments) => backup::run(arguments),
             Command::Restore(arguments) => restore::run(arguments),
             Command::Check(arguments) => check::run(arguments),
+            Command::Bench(arguments) => bench::run(&arguments),
             Command::Completions { shell } => completions::run(shell),
         }
     }

@@ -2,6 +2,7 @@
 
 mod backup_file;
 mod bad_requests;
+mod bench;
 #[cfg(feature = "cluster")]
 mod cluster;
 mod command_line;

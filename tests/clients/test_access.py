@@ -82,6 +82,8 @@ def test_the_cli_and_subcommands_work_over_tls(
     scan = [sys.executable, "-m", "awscli", "dynamodb", "scan", "--table-name", "things"]
     assert json.loads(subprocess.check_output(scan))["Items"] == [{"pk": {"S": "a"}}]
     assert statordb("reset", "--items").stdout == "Deleted 1 item.\n"
+    bench = ["bench", "--items", "100", "--seconds", "0.02", "--only", "get,get-100kb"]
+    statordb(*bench).check_returncode()
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
     assert "InvalidSignatureException" in statordb("reset", "--items").stderr
 

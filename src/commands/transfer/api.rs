@@ -58,7 +58,7 @@ impl Api<'_> {
     }
 }
 
-fn is_passing(error: &CallError) -> bool {
+pub fn is_passing(error: &CallError) -> bool {
     may_pass(error) || PASSING_REFUSALS.iter().any(|kind| error.is(kind))
 }
 
@@ -70,14 +70,18 @@ pub struct Backoff {
 impl Backoff {
     /// Waits longer each time, and gives false once it has waited enough.
     pub fn pause(&mut self) -> bool {
+        self.next_pause().map(thread::sleep).is_some()
+    }
+
+    /// The same, for a caller that does its own waiting.
+    pub fn next_pause(&mut self) -> Option<Duration> {
         if self.pauses == PAUSES_MAX {
-            return false;
+            return None;
         }
         let pause =
             FIRST_PAUSE.saturating_mul(2_u32.saturating_pow(self.pauses)).min(LONGEST_PAUSE);
-        // The spread keeps threads that were throttled together from returning together.
-        thread::sleep(pause.mul_f64(0.5 + fastrand::f64() / 2.0));
         self.pauses += 1;
-        true
+        // The spread keeps threads that were throttled together from returning together.
+        Some(pause.mul_f64(0.5 + fastrand::f64() / 2.0))
     }
 }

@@ -1,14 +1,14 @@
 //! `statordb import`, `statordb export` and `serve --init`. They use only DynamoDB's own
 //! operations, so they work against any endpoint.
 
-mod api;
+pub mod api;
 mod batches;
 pub mod export;
 pub mod import;
 pub mod init;
 mod load;
-mod progress;
-mod tables;
+pub mod progress;
+pub mod tables;
 
 use std::error::Error;
 use std::fmt::Display;
