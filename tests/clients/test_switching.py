@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from pathlib import Path
 
+from pytest import CaptureFixture
 from support import Command, Server
 
 TEMPLATE = """
@@ -38,6 +39,8 @@ Resources:
           KeySchema: [{AttributeName: status, KeyType: HASH}]
           Projection: {ProjectionType: ALL}
           ProvisionedThroughput: *units
+          ContributorInsightsSpecification: {Enabled: !ImportValue insights}
+      Tags: [{Key: stack, Value: !Ref AWS::StackId}]
       DeletionProtectionEnabled: true
       TableClass: !If [IsLive, STANDARD, !Ref AWS::NoValue]
       StreamSpecification: {StreamViewType: NEW_IMAGE}
@@ -51,13 +54,18 @@ def test_a_template_and_a_description(command: Command, start: Callable[..., Ser
     command.write("template.yaml", TEMPLATE)
     load = f"import template.yaml --endpoint-url {first.endpoint}"
     assert "give --parameter Stage=VALUE" in command.run(load).stderr
-    assert "SSESpecification is not applied" in command.run(f"{load} --parameter Stage=dev").stderr
+    notes = command.run(f"{load} --parameter Stage=dev --parameter units=9").stderr
+    assert "SSESpecification is not applied" in notes
+    assert "GlobalSecondaryIndexes.ContributorInsightsSpecification is not applied" in notes
+    assert ("no parameter units" in notes, "no parameter Stage" in notes) == (True, False)
     client = first.client()
     assert client.list_tables()["TableNames"] == ["Sessions", "orders-dev"]
     expiry = client.describe_time_to_live(TableName="orders-dev")["TimeToLiveDescription"]
     assert expiry["AttributeName"] == "expires"
 
     described = client.describe_table(TableName="orders-dev")
+    [tag] = client.list_tags_of_resource(ResourceArn=described["Table"]["TableArn"])["Tags"]
+    assert tag["Value"].startswith("arn:aws:cloudformation:us-east-1:")
     command.write("table.json", json.dumps(described, default=str))
     command.run(f"import table.json --endpoint-url {second.endpoint}").check_returncode()
     table = second.client().describe_table(TableName="orders-dev")["Table"]
@@ -100,13 +108,15 @@ def test_init_fills_an_empty_database_wholly_or_not_at_all(
 
 
 def test_the_flags_of_dynamodb_local(
-    command: Command, start: Callable[..., Server], tmp_path: Path
+    command: Command, start: Callable[..., Server], tmp_path: Path, capfd: CaptureFixture[str]
 ) -> None:
-    java = ["-Djava.library.path=./lib", "-jar", "DynamoDBLocal.jar"]
-    ignored = ["-sharedDb", "-disableTelemetry", "-optimizeDbBeforeStartup"]
+    java = ["-Xmx1G", "-Dsqlite4java.library.path=./lib", "-jar", "DynamoDBLocal.jar"]
+    ignored = ["-sharedDb", "-disableTelemetry", "-optimizeDbBeforeStartup", "--sharedDb"]
+    command.write("db/shared-local-instance.db", "")
     server = start(*java, *ignored, "-cors", "*", "-dbPath", tmp_path / "db")
     assert server.client().list_tables()["TableNames"] == []
-    assert any((tmp_path / "db").iterdir())
+    assert (tmp_path / "db/format").exists()
+    assert 'shared-local-instance.db" is not read' in capfd.readouterr().err
     assert "not both" in command.run("-port 0 -inMemory -dbPath db").stderr
     assert "Usage" in command.run("-help").stdout
 

@@ -116,6 +116,12 @@ def test_exported_cells_are_not_formulas(transfer: Transfer, dynamodb: Any, tmp_
     assert all(Decimal(cell) < 0 for cell in risky)
 
 
+def test_commas_are_not_passed_off_as_tabs(transfer: Transfer, dynamodb: Any) -> None:
+    fill(dynamodb)
+    for name in ["a.tsv", "a.TSV.gz"]:
+        assert "name it .csv" in transfer.run(f"export source -o {name}").stderr
+
+
 @pytest.mark.parametrize("name", SAME_PEOPLE)
 def test_files_as_people_save_them(transfer: Transfer, name: str) -> None:
     status, said = transfer.load(name, SAME_PEOPLE[name], "--columns name,price:N")
@@ -138,6 +144,7 @@ def test_files_as_people_save_them(transfer: Transfer, name: str) -> None:
         ("a.json", '[\n{"id":\n}]', "a.json:3: the JSON is malformed"),
         ("a.json", '{"id":"1","id":"2"}', 'a.json:1: "id" has two values'),
         ("a.json", '{"id":"1","a":' + "[" * 9999 + "]" * 9999 + "}", "more than 32 levels"),
+        ("a.json", '{"people":[{"DeleteRequest":{"Key":{}}}]}', "a.json:1: it is a DeleteRequest"),
         ("a.ion", "{Item:" + "[" * 9999, "more than 32 levels"),
         ("a.json.gz", gzip.compress(PLAIN[0].encode())[:-9], "cannot be read"),
     ],

@@ -121,6 +121,11 @@ impl Export<'_> {
         if path.exists() && !(self.arguments.force && path.is_file()) {
             return Err(located(path, None, "it exists; --force replaces a file").into());
         }
+        if self.arguments.format.is_none() && is_named_for_tabs(path) {
+            return Err(
+                located(path, None, "cells are separated by commas, so name it .csv").into()
+            );
+        }
         let folder =
             path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
         let mut file = NamedTempFile::new_in(folder).map_err(failed)?;
@@ -134,6 +139,11 @@ impl Export<'_> {
         kept.map_err(|error| failed(error.error))?;
         Ok(written)
     }
+}
+
+fn is_named_for_tabs(path: &Path) -> bool {
+    let name = if Compression::of(path).is_some() { path.with_extension("") } else { path.into() };
+    name.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("tsv"))
 }
 
 fn export(arguments: &Arguments, api: Api<'_>) -> Fallible {

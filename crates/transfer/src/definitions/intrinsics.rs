@@ -138,6 +138,10 @@ impl<'a> Scope<'a> {
             (.., "AWS::NoValue") => return Ok(Value::Null),
             (.., "AWS::StackName") => "local".to_owned(),
             (.., "AWS::Region") => "us-east-1".to_owned(),
+            (.., "AWS::StackId") => {
+                let arn = "arn:aws:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/${AWS::StackName}/0";
+                self.substitute(arn, &Value::Null)?
+            }
             (.., "AWS::Partition") => "aws".to_owned(),
             (.., "AWS::AccountId") => ACCOUNT.to_string(),
             _ => return Err(format!("{name} has no value: give --parameter {name}=VALUE")),

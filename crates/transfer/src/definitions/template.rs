@@ -1,5 +1,7 @@
 //! The tables of a CloudFormation or SAM template.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::intrinsics::Scope;
@@ -26,13 +28,22 @@ const DIRECT: [&str; 14] = [
     "VectorIndexes",
     "WarmThroughput",
 ];
+/// The same, for an index of the table.
+const INDEX: [&str; 6] = [
+    "IndexName",
+    "KeySchema",
+    "OnDemandThroughput",
+    "Projection",
+    "ProvisionedThroughput",
+    "WarmThroughput",
+];
 const EXPIRY: &str = "TimeToLiveSpecification";
 const RECOVERY: &str = "PointInTimeRecoverySpecification";
 const SIMPLE_KEY: &str = "PrimaryKey";
 
 pub(super) fn tables(template: &Value, parameters: &Parameters) -> Result<Vec<Definition>, String> {
     let scope = Scope::new(template, parameters);
-    let mut tables = Vec::new();
+    let mut tables = Vec::<Definition>::new();
     for (id, resource) in template["Resources"].as_object().into_iter().flatten() {
         if id.starts_with("Fn::ForEach") && resource.to_string().contains("DynamoDB::") {
             return Err(format!("{id} makes tables in a loop, which is not supported"));
@@ -41,7 +52,19 @@ pub(super) fn tables(template: &Value, parameters: &Parameters) -> Result<Vec<De
             tables.extend(table(id, resource, &scope).map_err(|cause| format!("{id}: {cause}"))?);
         }
     }
+    // Not a refusal, since one list of parameters can serve several templates.
+    if let Some(first) = tables.first_mut() {
+        let unknown = parameters.keys().filter(|name| !is_known(template, name));
+        first.notes.extend(unknown.map(|name| format!("the template has no parameter {name}")));
+    }
     Ok(tables)
+}
+
+/// A parameter may also stand for a resource, or for one of its attributes.
+fn is_known(template: &Value, parameter: &str) -> bool {
+    let name = parameter.split('.').next().unwrap_or_default();
+    name.starts_with("AWS::")
+        || ["Parameters", "Resources"].iter().any(|part| template[part].get(name).is_some())
 }
 
 fn table(id: &str, resource: &Value, scope: &Scope<'_>) -> Result<Option<Definition>, String> {
@@ -59,10 +82,8 @@ fn table(id: &str, resource: &Value, scope: &Scope<'_>) -> Result<Option<Definit
             continue;
         }
         let mut value = value.clone();
-        // A policy names roles and other resources that exist only in a stack.
-        if value.as_object_mut().and_then(|it| it.remove("ResourcePolicy")).is_some() {
-            notes.push(format!("{name}.ResourcePolicy is not applied"));
-        }
+        let removed = remove_unapplied(name, &mut value).into_iter();
+        notes.extend(removed.map(|member| format!("{name}.{member} is not applied")));
         let value = scope.resolve(&value).map_err(|cause| format!("{name}: {cause}"))?;
         if !value.is_null() && value != json!([]) {
             properties[name] = typed(name, value)?;
@@ -79,6 +100,31 @@ fn table(id: &str, resource: &Value, scope: &Scope<'_>) -> Result<Option<Definit
         stream.insert("StreamEnabled".to_owned(), true.into());
     }
     Ok(Some(Definition { settings: settings(&properties), notes, ..Definition::new(request) }))
+}
+
+/// Gives the names of what it removes, which often needs resources that exist only in a stack.
+fn remove_unapplied(property: &str, value: &mut Value) -> BTreeSet<String> {
+    let mut removed = BTreeSet::new();
+    match value {
+        Value::Array(list) => {
+            removed.extend(list.iter_mut().flat_map(|it| remove_unapplied(property, it)));
+        }
+        Value::Object(members) => {
+            let is_index = property.ends_with("SecondaryIndexes") && members.contains_key(INDEX[0]);
+            members.retain(|name, inner| {
+                let is_applied =
+                    if is_index { INDEX.contains(&&**name) } else { name != "ResourcePolicy" };
+                if is_applied {
+                    removed.extend(remove_unapplied(property, inner));
+                } else {
+                    removed.insert(name.clone());
+                }
+                is_applied
+            });
+        }
+        _ => {}
+    }
+    removed
 }
 
 fn settings(properties: &Value) -> Vec<(&'static str, Value)> {

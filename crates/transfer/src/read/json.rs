@@ -184,6 +184,9 @@ fn item(mut members: Members<'_>, options: &Options) -> Result<Map, String> {
             members = inner;
         }
     }
+    if let (None, Some(("DeleteRequest", _))) = (key_of(&members, options), members.sole()) {
+        return Err("it is a DeleteRequest, and an import only puts items".to_owned());
+    }
     let is_typed = key_of(&members, options).is_some_and(|json| json.starts_with('{'));
     members.into_map(|name, json| {
         let value = match options.type_of(name) {
