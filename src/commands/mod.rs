@@ -13,6 +13,7 @@ mod cost;
 mod credentials;
 mod demo;
 mod dynamodb_local;
+mod health;
 mod keys;
 mod patience;
 mod plan;
@@ -77,6 +78,8 @@ enum Command {
     Check(check::Arguments),
     /// Time this or any other DynamoDB endpoint, on tables of its own
     Bench(bench::Arguments),
+    /// Succeed if the server on this machine takes writes
+    Health(health::Arguments),
     /// Print the script that makes a shell complete these commands
     Completions { shell: clap_complete::Shell },
 }
@@ -104,6 +107,7 @@ impl CommandLine {
             Command::Restore(arguments) => restore::run(arguments),
             Command::Check(arguments) => check::run(arguments),
             Command::Bench(arguments) => bench::run(&arguments),
+            Command::Health(arguments) => health::run(&arguments),
             Command::Completions { shell } => completions::run(shell),
         }
     }

@@ -14,6 +14,7 @@ use super::transfer::init::InitOptions;
 use super::{Outcome, rehearsal};
 
 pub const DEFAULT_FOLDER: &str = "./statordb-data";
+pub const DEFAULT_PORT: u16 = 8000;
 /// For data files, and for connections that are being refused.
 const SPARE_DESCRIPTORS: u64 = 512;
 
@@ -23,7 +24,7 @@ pub struct Arguments {
     #[arg(long, env = "STATORDB_HOST", default_value = "127.0.0.1")]
     host: String,
     /// The port to listen on; 0 picks a free one
-    #[arg(long, env = "STATORDB_PORT", default_value_t = 8000)]
+    #[arg(long, env = "STATORDB_PORT", default_value_t = DEFAULT_PORT)]
     port: u16,
     /// The folder that holds the data [default: ./statordb-data]
     #[arg(long, env = "STATORDB_DATA_DIR", value_name = "DIR")]
@@ -31,6 +32,9 @@ pub struct Arguments {
     /// Keep nothing: the data ends with the server
     #[arg(long, env = "STATORDB_IN_MEMORY", value_parser = BoolishValueParser::new())]
     in_memory: bool,
+    /// Stop when standard input is closed, so as not to outlive the program that holds that pipe
+    #[arg(long, env = "STATORDB_STOP_WITH_STDIN", value_parser = BoolishValueParser::new())]
+    stop_with_stdin: bool,
     #[cfg(feature = "cluster")]
     #[command(flatten)]
     cluster: super::cluster::Membership,
@@ -207,7 +211,11 @@ pub fn run(arguments: Arguments) -> Outcome {
     })?;
     // A closed standard output is no reason to stop serving.
     drop(greet(&server.endpoint(), &config));
-    signals.wait();
+    if arguments.stop_with_stdin {
+        signals.wait_or(|| drop(io::copy(&mut io::stdin(), &mut io::sink())));
+    } else {
+        signals.wait();
+    }
     drop(server);
     Ok(ExitCode::SUCCESS)
 }

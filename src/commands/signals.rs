@@ -1,9 +1,10 @@
 //! The signals that ask a server to stop.
 
-use std::io;
+use std::{future, io, thread};
 
 use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::sync::oneshot;
 
 pub struct Signals {
     runtime: Runtime,
@@ -24,11 +25,26 @@ impl Signals {
         Ok(Self { runtime, interrupt, terminate })
     }
 
-    pub fn wait(mut self) {
+    pub fn wait(self) {
+        self.race(future::pending::<()>());
+    }
+
+    /// Also returns once `other` does, which runs on a thread of its own.
+    pub fn wait_or(self, other: impl FnOnce() + Send + 'static) {
+        let (sender, ended) = oneshot::channel();
+        thread::spawn(move || {
+            other();
+            sender.send(())
+        });
+        self.race(ended);
+    }
+
+    fn race(mut self, other: impl Future) {
         self.runtime.block_on(async {
             tokio::select! {
                 _ = self.interrupt.recv() => {}
                 _ = self.terminate.recv() => {}
+                _ = other => {}
             }
         });
     }

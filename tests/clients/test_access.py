@@ -76,6 +76,7 @@ def test_the_cli_and_subcommands_work_over_tls(
     assert server.endpoint.startswith("https://")
     monkeypatch.setenv("AWS_ENDPOINT_URL", server.endpoint)
     assert "certificate" in statordb("reset", "--items").stderr
+    statordb("health", "--port", server.endpoint.rpartition(":")[2]).check_returncode()
 
     monkeypatch.setenv("AWS_CA_BUNDLE", str(certificate))
     create_table(server.resource(), "things", "pk").put_item(Item={"pk": "a"})
