@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -12,23 +13,13 @@ from support import ROOT, Command, Server
 
 
 @pytest.fixture(autouse=True)
-def no_real_account(monkeypatch: pytest.MonkeyPatch) -> None:
+def no_real_account(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> None:
     """Keeps the clients away from the developer's own credentials, settings and proxy."""
     for name in [name for name in os.environ if name.startswith("AWS_")]:
         monkeypatch.delenv(name)
-    settings = {
-        "AWS_ACCESS_KEY_ID": "local",
-        "AWS_SECRET_ACCESS_KEY": "local",
-        "AWS_DEFAULT_REGION": "us-east-1",
-        "AWS_CONFIG_FILE": os.devnull,
-        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
-        "AWS_EC2_METADATA_DISABLED": "true",
-        # A retry would hide a bad checksum or a server error.
-        "AWS_MAX_ATTEMPTS": "1",
-        "no_proxy": "127.0.0.1",
-    }
-    for name, value in settings.items():
-        monkeypatch.setenv(name, value)
+    request.getfixturevalue("statordb_credentials")
+    # A retry would hide a bad checksum or a server error.
+    monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
 
 
 @pytest.fixture(scope="session")
@@ -50,16 +41,8 @@ def command(binary: Path, tmp_path: Path) -> Command:
 @pytest.fixture
 def start(binary: Path) -> Iterator[Callable[..., Server]]:
     """Starts servers with the arguments given, and kills them after the test."""
-    servers: list[Server] = []
-
-    def start_one(*arguments: str | Path) -> Server:
-        servers.append(Server.start(binary, *arguments))
-        return servers[-1]
-
-    yield start_one
-    for server in servers:
-        if server.process.returncode is None:
-            server.kill()
+    with ExitStack() as servers:
+        yield lambda *arguments: servers.enter_context(Server(*arguments, binary=binary))
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
-"""The server as a child process, and what the client tests share."""
+"""What the client tests share."""
 
-import os
 import subprocess
 import time
 from collections.abc import Callable
@@ -10,29 +9,15 @@ from typing import Any
 
 import boto3
 
+import statordb
+
 ROOT = Path(__file__).parents[2]
 # Long enough for a busy machine. A test that passes never waits this long.
 PATIENCE_SECONDS = 60
 
 
-@dataclass
-class Server:
-    process: subprocess.Popen[str]
-    endpoint: str
-
-    @classmethod
-    def start(cls, binary: Path, *arguments: str | Path) -> "Server":
-        """Returns once the server listens, on a free port."""
-        process = subprocess.Popen(
-            [binary, "serve", "--port", "0", *arguments],
-            stdout=subprocess.PIPE,
-            text=True,
-            env={name: value for name, value in os.environ.items() if "STATORDB_" not in name},
-        )
-        assert process.stdout is not None
-        greeting = process.stdout.readline()
-        assert "listening on" in greeting, f"the server did not start: {greeting!r}"
-        return cls(process, greeting.split()[-1])
+class Server(statordb.Server):
+    """With boto3's clients for it."""
 
     def client(self, service: str = "dynamodb", **options: Any) -> Any:
         return boto3.Session().client(service, endpoint_url=self.endpoint, **options)
@@ -43,10 +28,6 @@ class Server:
     def items(self, table: str) -> list[dict[str, Any]]:
         """One page of a table whose key is `id`, in key order."""
         return sorted(self.resource().Table(table).scan()["Items"], key=lambda item: item["id"])
-
-    def kill(self) -> None:
-        self.process.kill()
-        self.process.communicate()
 
 
 @dataclass
