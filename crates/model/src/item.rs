@@ -20,7 +20,7 @@ use std::ops::Range;
 use bytes::Bytes;
 
 use crate::encoded::split_entry;
-use crate::json::write_json;
+use crate::json::write_string;
 use crate::{Error, Map, Result, Timestamp, Value, ValueRef, Version};
 
 const FORMAT: u8 = 1;
@@ -229,7 +229,7 @@ impl ItemBuilder {
 
     fn push(&mut self, name: &str, value: &Value) {
         let out = self.next_entry();
-        write_json(out, name);
+        write_string(out, name);
         out.push(b':');
         value.write_json(out);
     }

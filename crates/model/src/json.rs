@@ -8,6 +8,19 @@ pub(crate) fn write_json(out: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) {
     serde_json::to_writer(out, value).expect("JSON with string keys can be written to memory");
 }
 
+/// The same bytes as [`write_json`] gives, which tests one byte at a time.
+pub(crate) fn write_string(out: &mut Vec<u8>, text: &str) {
+    // With no early exit, this is compiled to vector instructions.
+    let escapes = |any: bool, byte: u8| any | (byte < b' ') | (byte == b'"') | (byte == b'\\');
+    if text.bytes().fold(false, escapes) {
+        return write_json(out, text);
+    }
+    out.reserve(text.len() + 2);
+    out.push(b'"');
+    out.extend_from_slice(text.as_bytes());
+    out.push(b'"');
+}
+
 /// An open JSON object, closed when dropped.
 pub struct ObjectWriter<'a> {
     out: &'a mut Vec<u8>,
@@ -32,7 +45,7 @@ impl<'a> ObjectWriter<'a> {
         if !std::mem::take(&mut self.empty) {
             self.out.push(b',');
         }
-        write_json(self.out, name);
+        write_string(self.out, name);
         self.out.push(b':');
         self.out
     }

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::json::write_json;
+use crate::json::{write_json, write_string};
 use crate::{ArrayWriter, Map, Number, ObjectWriter, WireEnum, wire_enum};
 
 wire_enum! {
@@ -124,7 +124,7 @@ impl Value {
         out.extend_from_slice(self.value_type().as_str().as_bytes());
         out.extend_from_slice(b"\":");
         match self {
-            Self::String(text) => write_json(out, text),
+            Self::String(text) => write_string(out, text),
             Self::Number(number) => write_number(out, number),
             Self::Binary(bytes) => write_binary(out, bytes),
             Self::Bool(truth) => write_json(out, truth),
