@@ -53,12 +53,21 @@ pub enum Mutation {
 pub struct Changes {
     /// Each with the position, among the group's reads, of the row that it follows from.
     pub(crate) list: Vec<(Mutation, Visibility, usize)>,
+    /// For each of those, the weight of the row that it replaces, if the group has said.
+    replaced: Vec<Option<u32>>,
     source: usize,
 }
 
 impl Changes {
     pub fn push(&mut self, mutation: Mutation, visibility: Visibility) {
+        self.push_over(None, mutation, visibility);
+    }
+
+    /// Spares the store a read, if the group knows the weight of the row that it replaces. An
+    /// absent row weighs nothing. A wrong weight makes the space's [`crate::Tally`] wrong.
+    pub fn push_over(&mut self, replaced: Option<u32>, mutation: Mutation, visibility: Visibility) {
         self.list.push((mutation, visibility, self.source));
+        self.replaced.push(replaced);
     }
 
     /// Says which of the group's reads the next changes follow from. At first it is the first.
@@ -77,11 +86,13 @@ impl Changes {
 
     pub fn clear(&mut self) {
         self.list.clear();
+        self.replaced.clear();
         self.source = 0;
     }
 
-    pub(crate) fn mutations(&self) -> impl Iterator<Item = &Mutation> {
-        self.list.iter().map(|(mutation, ..)| mutation)
+    /// Each with the weight of the row that it replaces, if that is known.
+    pub(crate) fn mutations(&self) -> impl Iterator<Item = (&Mutation, Option<u32>)> {
+        self.list.iter().map(|(mutation, ..)| mutation).zip(self.replaced.iter().copied())
     }
 }
 

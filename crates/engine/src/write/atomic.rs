@@ -239,7 +239,8 @@ impl Decision<'_> {
         let [mut before, mut after] =
             [change.old, change.new].map(|item| item.map_or(0, Item::size));
         for derived in Derived::all(table) {
-            let [old_entry, new_entry] = derived.follow(change, self.changes, self.consumed)?;
+            let [old_entry, new_entry] =
+                derived.follow(table, change, self.changes, self.consumed)?;
             if derived.is_local() {
                 before += old_entry;
                 after += new_entry;

@@ -29,6 +29,16 @@ pub(crate) struct Entry {
     pub size: usize,
 }
 
+impl From<Entry> for Mutation {
+    fn from(Entry { key, packed, item, size }: Entry) -> Self {
+        let value = match packed.is_empty() {
+            true => item.bytes().clone(),
+            false => [packed.as_slice(), item.bytes()].concat().into(),
+        };
+        Self::Put { key, value, weight: size as u32 }
+    }
+}
+
 impl<'a> Derived<'a> {
     pub fn all(table: &'a Table) -> impl Iterator<Item = Self> {
         let expiry = table.expiry.iter().map(move |expiry| Self::Expiry(table, expiry));
@@ -93,18 +103,15 @@ impl<'a> Derived<'a> {
         }
     }
 
-    pub fn put(self, Entry { key, packed, item, size }: Entry, changes: &mut Changes) {
-        let value = match packed.is_empty() {
-            true => item.bytes().clone(),
-            false => [packed.as_slice(), item.bytes()].concat().into(),
-        };
-        changes.push(Mutation::Put { key, value, weight: size as u32 }, self.visibility());
+    pub fn put(self, entry: Entry, changes: &mut Changes) {
+        changes.push(entry.into(), self.visibility());
     }
 
     /// Brings the space in line with a change and charges for that. Gives the billed size of the
     /// item's row before and after.
     pub fn follow(
         self,
+        table: &Table,
         change: Change<'_>,
         changes: &mut Changes,
         consumed: &mut Consumed,
@@ -117,21 +124,26 @@ impl<'a> Derived<'a> {
             Self::Vector(_) => consumed.charge_vectors(self.space(), vector_bytes(bytes)),
             Self::Expiry(..) => {}
         };
+        // Until a backfill has ended, an old item may not have its row yet.
+        let is_complete = !table.is_backfilling(self.space());
+        let mut push_over = |replaced: usize, mutation| {
+            changes.push_over(is_complete.then_some(replaced as u32), mutation, self.visibility())
+        };
         match (old, new) {
             (Some(old), Some(new)) if old.key == new.key => {
                 if old.packed != new.packed || old.item.view().json() != new.item.view().json() {
                     charge(sizes[0].max(sizes[1]));
-                    self.put(new, changes);
+                    push_over(sizes[0], new.into());
                 }
             }
             (old, new) => {
                 if let Some(Entry { key, .. }) = old {
                     charge(sizes[0]);
-                    changes.push(Mutation::Delete { key }, self.visibility());
+                    push_over(sizes[0], Mutation::Delete { key });
                 }
                 if let Some(new) = new {
                     charge(sizes[1]);
-                    self.put(new, changes);
+                    push_over(0, new.into());
                 }
             }
         }

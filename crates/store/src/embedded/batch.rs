@@ -53,10 +53,10 @@ impl<'a> Batch<'a> {
         let mut changes = std::mem::take(&mut self.changes);
         let read_weights = self.decide(group, &mut changes)?;
         let mut weights = Vec::new();
-        for mutation in changes.mutations() {
-            weights.push(self.prepare(mutation, group.reads(), &read_weights)?);
+        for (mutation, replaced) in changes.mutations() {
+            weights.push(self.prepare(mutation, replaced, group.reads(), &read_weights)?);
         }
-        for (mutation, weight) in changes.mutations().zip(weights) {
+        for ((mutation, _), weight) in changes.mutations().zip(weights) {
             self.apply(mutation, weight);
         }
         changes.clear();
@@ -79,6 +79,7 @@ impl<'a> Batch<'a> {
     fn prepare(
         &mut self,
         mutation: &Mutation,
+        replaced: Option<u32>,
         reads: &[Vec<u8>],
         read_weights: &[Option<u32>],
     ) -> Result<Option<u32>> {
@@ -94,6 +95,7 @@ impl<'a> Batch<'a> {
         };
         let before = match reads.iter().position(|read| read == key) {
             Some(position) => read_weights[position],
+            None if replaced.is_some() => replaced,
             None => self.snapshot.get(key)?.map(|found| found.weight()),
         };
         if let Some(&space) = key.first_chunk()
