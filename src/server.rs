@@ -127,7 +127,7 @@ fn listen(config: &Config) -> Result<(TcpListener, Settings), StartError> {
 }
 
 async fn open_store(config: &Config) -> Result<Arc<dyn Store>, StartError> {
-    let options = EmbeddedOptions { cache_bytes: config.cache_bytes, ..EmbeddedOptions::default() };
+    let options = EmbeddedOptions::with_cache(config.cache_bytes);
     Ok(match &config.storage {
         Storage::Memory => Arc::new(Embedded::in_memory()),
         Storage::Folder(path) => Arc::new(Embedded::open(path, &options)?),

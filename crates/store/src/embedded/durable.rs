@@ -24,8 +24,8 @@ use crate::{Result, StoreError};
 
 /// What a row takes in an overlay beyond its bytes.
 const ROW_OVERHEAD_BYTES: usize = 64;
-/// A checkpoint starts once a row has waited this long, so an idle store has no overlay.
-const CHECKPOINT_DELAY: Duration = Duration::from_secs(5);
+/// A checkpoint starts once nothing has been committed for this long, so an idle store has no overlay.
+const CHECKPOINT_DELAY: Duration = Duration::from_secs(2);
 
 enum Checkpoint {
     Running(JoinHandle<Result<TreeView>>),
@@ -44,7 +44,7 @@ pub struct Durable {
     tree: Option<Arc<Tree>>,
     journal: Journal,
     checkpoint: Option<Checkpoint>,
-    /// The rows committed since the last checkpoint began, and when the first was.
+    /// The rows committed since the last checkpoint began, and when the last was.
     recent: Option<(usize, Instant)>,
     /// Dropped last: it holds the folder's lock, and the tree writes as it closes.
     disk: Arc<dyn Disk>,
@@ -103,7 +103,7 @@ impl Durable {
     /// Makes a commit of `rows` rows durable.
     pub fn append(&mut self, record: &mut Record, rows: usize) -> Result<()> {
         self.journal.append(record)?;
-        self.recent.get_or_insert_with(|| (0, Instant::now())).0 += rows;
+        self.recent = Some((self.recent.map_or(0, |(earlier, _)| earlier) + rows, Instant::now()));
         Ok(())
     }
 
@@ -139,7 +139,10 @@ impl Durable {
         self.recent = None;
         self.journal.switch();
         let settling = snapshot.settling.clone();
-        let checkpoint = move || tree.checkpoint(&[&settling], mark);
+        let checkpoint = move || {
+            tree.free_replaced_pages()?;
+            tree.checkpoint(&[&settling], mark)
+        };
         self.checkpoint = Some(if self.options.threaded {
             let thread = thread::Builder::new().name("checkpoint".into()).spawn(checkpoint);
             Checkpoint::Running(thread.map_err(unavailable)?)

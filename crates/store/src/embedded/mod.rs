@@ -63,9 +63,16 @@ pub struct EmbeddedOptions {
 
 impl Default for EmbeddedOptions {
     fn default() -> Self {
+        Self::with_cache(256 << 20)
+    }
+}
+
+impl EmbeddedOptions {
+    /// A larger overlay rewrites each page for more rows at once, but takes longer to replay.
+    pub fn with_cache(cache_bytes: usize) -> Self {
         Self {
-            cache_bytes: 256 << 20,
-            checkpoint_bytes: 32 << 20,
+            cache_bytes,
+            checkpoint_bytes: (cache_bytes / 4).clamp(8 << 20, 64 << 20),
             queue_bytes: 256 << 20,
             threaded: true,
             seed: RandomState::new().hash_one(0),

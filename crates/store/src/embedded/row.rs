@@ -53,6 +53,11 @@ impl Row {
         &self.bytes[HEADER_BYTES..HEADER_BYTES + self.integer(0) as usize]
     }
 
+    /// Whether both keys have one space and one hash.
+    pub fn shares_hash(&self, other: &Self) -> bool {
+        self.head == other.head
+    }
+
     pub fn is_deleted(&self) -> bool {
         self.weight().is_none()
     }

@@ -1,10 +1,11 @@
 //! The redb file that holds the checkpointed rows: opening it, and writing to it.
 
 use std::io::{self, ErrorKind};
+use std::ops::Bound;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use redb::{Database, ReadableDatabase, TableDefinition};
+use redb::{CursorError, Database, ReadableDatabase, Table, TableDefinition, WriteTransaction};
 
 use super::disk::{Disk, DiskFile, FailureFlag, RedbFile};
 use super::frame::frame;
@@ -23,6 +24,8 @@ pub const MARK_KEY: &[u8] = b"\0\0\0\0mark";
 const HEADER_BYTES: usize = 4096;
 /// redb makes a new file well below this size.
 const NEW_FILE_BYTES_MAX: u64 = 4 << 20;
+/// A cursor costs one more search, which a shorter run would not repay.
+const RUN_ROWS_MIN: usize = 3;
 
 /// Where in the journal the tree leaves off.
 #[derive(Clone, Copy, Debug, Default)]
@@ -87,20 +90,10 @@ impl Tree {
     /// Applies the overlays, oldest first, and the mark, all in one durable transaction.
     pub fn checkpoint(&self, overlays: &[&Overlay], mark: Mark) -> Result<TreeView> {
         guarded(|| {
-            let mut transaction = self.database().begin_write()?;
-            // Costs a second sync, and spares a restart after a crash from walking the whole file.
-            transaction.set_quick_repair(true);
+            let transaction = self.begin_write()?;
             let mut rows = transaction.open_table(ROWS)?;
             let mut framed = Vec::new();
-            for row in overlays.iter().flat_map(|overlay| overlay.iter()) {
-                let key = row.key();
-                match row.weight() {
-                    Some(weight) => {
-                        rows.insert(key, frame(key, weight, row.value(), &mut framed))?
-                    }
-                    None => rows.remove(key)?,
-                };
-            }
+            overlays.iter().try_for_each(|overlay| apply(overlay, &mut rows, &mut framed))?;
             let mark = [mark.next_commit.to_le_bytes(), mark.secret.to_le_bytes()];
             rows.insert(MARK_KEY, frame(MARK_KEY, 0, mark.as_flattened(), &mut framed))?;
             drop(rows);
@@ -108,6 +101,55 @@ impl Tree {
         })?;
         self.existing_view()
     }
+
+    /// Frees the pages that the last checkpoint replaced, which redb does only as it commits.
+    /// Otherwise they would fill the cache and the file until the next checkpoint had ended.
+    pub fn free_replaced_pages(&self) -> Result<()> {
+        guarded(|| Ok(self.begin_write()?.commit()?))
+    }
+
+    fn begin_write(&self) -> std::result::Result<WriteTransaction, redb::Error> {
+        let mut transaction = self.database().begin_write()?;
+        // Costs a second sync, and spares a restart after a crash from walking the whole file.
+        transaction.set_quick_repair(true);
+        Ok(transaction)
+    }
+}
+
+/// New rows of one partition or log lane go in through a cursor for as long as no stored row lies
+/// between them. That is faster, and fills pages where single inserts in order leave them half empty.
+fn apply(
+    overlay: &Overlay,
+    tree: &mut Table<'_, Bytes, Bytes>,
+    framed: &mut Vec<u8>,
+) -> std::result::Result<(), redb::Error> {
+    let mut rows = overlay.iter().peekable();
+    // How many of the latest rows were new, and had the hash of the one after them.
+    let mut run = 0;
+    while let Some(row) = rows.next() {
+        let is_new = match row.weight() {
+            Some(weight) => {
+                tree.insert(row.key(), frame(row.key(), weight, row.value(), framed))?.is_none()
+            }
+            None => tree.remove(row.key()).map(|_| false)?,
+        };
+        let goes_on = is_new && rows.peek().is_some_and(|next| next.shares_hash(row));
+        run = if goes_on { run + 1 } else { 0 };
+        if run < RUN_ROWS_MIN {
+            continue;
+        }
+        let mut gap = tree.upper_bound_mut(Bound::Included(row.key()))?;
+        while let Some((next, weight)) = rows.peek().and_then(|next| Some((next, next.weight()?))) {
+            match gap.insert_before(next.key(), frame(next.key(), weight, next.value(), framed)) {
+                Ok(()) => drop(rows.next()),
+                Err(CursorError::UnorderedKey) => break,
+                Err(error) => return Err(error.into()),
+            }
+        }
+        gap.close()?;
+        run = 0;
+    }
+    Ok(())
 }
 
 impl Drop for Tree {
