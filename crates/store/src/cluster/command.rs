@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 use super::document::documents_in;
-use super::{COMMAND_TIME, PATIENCE, Shared, back_off, bounded, describe};
+use super::{COMMAND_TIME, PATIENCE, Shared, back_off, bounded, describe, unavailable};
 use crate::Result;
 
 /// MongoDB takes a document or a command of 16 MiB. The rest is for what surrounds the operations.
@@ -71,6 +71,16 @@ pub enum Fate {
     /// Nothing was written, for this reason.
     Failed(String),
     Unknown(String),
+}
+
+impl Fate {
+    /// An error unless every one of the fates is a commit.
+    pub fn all_committed(fates: impl IntoIterator<Item = Self>) -> Result<()> {
+        match fates.into_iter().find(|fate| *fate != Self::Committed) {
+            Some(fate) => Err(unavailable(format!("{fate:?}"))),
+            None => Ok(()),
+        }
+    }
 }
 
 /// The sessions that run this node's transactions. Other nodes know them, and end them to be sure

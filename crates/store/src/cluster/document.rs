@@ -152,6 +152,6 @@ pub fn documents_in<'a>(document: &'a RawDocument, field: &str) -> Result<Vec<&'
     elements.map(|element| element?.as_document().ok_or_else(|| damaged(field))).collect()
 }
 
-fn damaged(cause: impl std::fmt::Display) -> StoreError {
+pub fn damaged(cause: impl std::fmt::Display) -> StoreError {
     StoreError::Damaged(format!("a document is not as statordb wrote it: {cause}"))
 }

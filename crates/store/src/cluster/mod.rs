@@ -28,15 +28,18 @@
 //!
 //! **A lease** bounds what a paused node can do: see [`lease`]. Two nodes can be an epoch apart for
 //! a moment, so a document also holds the epoch of its last writer, and a node that is behind that
-//! catches up before it decides. Thus a row is never written on a new cache and then on an old one.
+//! catches up before it decides. A deleted row stays as a ghost until every node has its epoch.
+//! Thus a row is never written on a new cache and then on an old one.
 
 mod command;
 mod document;
+mod followers;
 mod lease;
 mod locks;
 mod members;
 mod plan;
 mod read;
+mod receipt;
 mod relay;
 mod setup;
 mod tally;
@@ -250,6 +253,6 @@ impl From<mongodb::error::Error> for StoreError {
 
 impl From<mongodb::bson::error::Error> for StoreError {
     fn from(error: mongodb::bson::error::Error) -> Self {
-        Self::Damaged(format!("a document is not as statordb wrote it: {error}"))
+        document::damaged(error)
     }
 }

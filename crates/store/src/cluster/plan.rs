@@ -40,8 +40,8 @@ pub struct Edit {
     pub revision: i64,
     /// Joins the outbox.
     pub following: Vec<Mutation>,
-    /// Whether the outbox may hold something already.
-    pub may_have_outbox: bool,
+    /// Whether a deletion must leave the document, as when its outbox may hold something already.
+    pub leaves_ghost: bool,
 }
 
 /// What every edit of a write carries.
@@ -55,7 +55,7 @@ pub struct Stamp {
 impl Edit {
     pub fn new(expected: Expected, row: Row) -> Self {
         let revision = document::new_id();
-        Self { expected, row, revision, following: Vec::new(), may_have_outbox: false }
+        Self { expected, row, revision, following: Vec::new(), leaves_ghost: false }
     }
 
     pub fn changes_anything(&self) -> bool {
@@ -72,7 +72,7 @@ impl Edit {
         };
         let must_match = matches!(self.expected, Expected::Revision(_));
         let in_time = doc! { "$lt": ["$$NOW", stamp.deadline] };
-        if matches!(self.row, Row::Delete) && self.following.is_empty() && !self.may_have_outbox {
+        if matches!(self.row, Row::Delete) && self.following.is_empty() && !self.leaves_ghost {
             // Otherwise a late deletion would match nothing, and pass for done. Only a relay's need
             // not match, and its receipt has the deadline.
             if must_match {
@@ -118,7 +118,7 @@ impl Edit {
         !self.following.is_empty()
             || match self.row {
                 Row::Put(..) => false,
-                Row::Delete => self.may_have_outbox,
+                Row::Delete => self.leaves_ghost,
                 Row::Keep => self.expected == Expected::Absent,
             }
     }
@@ -156,7 +156,7 @@ impl<'a> Plan<'a> {
             let stored = self.found.get(key);
             self.edits.entry(key.clone()).or_insert_with(|| Edit {
                 // Deleting an absent row must leave a ghost, or nothing would check the read.
-                may_have_outbox: stored.is_none_or(|stored| stored.pending_bytes.is_some()),
+                leaves_ghost: stored.is_none_or(|stored| stored.pending_bytes.is_some()),
                 ..Edit::new(Expected::as_found(stored), Row::Keep)
             });
         }
@@ -193,7 +193,7 @@ impl<'a> Plan<'a> {
             }
         };
         let edit = self.edits.entry(key.clone()).or_insert_with(|| Edit {
-            may_have_outbox: true,
+            leaves_ghost: true,
             ..Edit::new(Expected::Anything, Row::Keep)
         });
         edit.following.extend(following);

@@ -16,25 +16,23 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bytes::Bytes;
-use mongodb::bson::{Bson, Document, RawArrayBuf, RawDocument, RawDocumentBuf, cstr, doc, rawdoc};
+use mongodb::bson::{Document, doc};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::sleep;
 
-use super::command::{Fate, Operation};
-use super::document::{self, documents_in};
-use super::members::WAITING_PERIOD;
+use super::command::Fate;
 use super::plan::{Edit, Edits, Expected, Row};
 use super::read::{Fetched, Level, Query};
-use super::{COMMAND_TIME, PATIENCE, Shared, bounded, unavailable};
+use super::{COMMAND_TIME, Shared, bounded, document, receipt};
 use crate::{Direction, Mutation, Result};
 
 pub const PENDING_INDEX: &str = "pending";
 
-const DOCUMENTS_PER_STEP: usize = 512;
+const STRIDE_MAX: usize = 512;
 const BYTES_PER_STEP: usize = 4 << 20;
 /// How often a node looks for what other nodes have written to its buckets.
 const POLLING_PERIOD: Duration = Duration::from_millis(100);
@@ -91,9 +89,38 @@ impl Relays {
     }
 }
 
-/// Where a walk through pending documents has come to.
-#[derive(Default)]
-struct Walk(Option<String>);
+/// A walk through pending documents in the order of their keys, so that no busy one holds up the
+/// rest.
+pub struct Walk {
+    /// The last id that it has passed. None between walks.
+    after: Option<String>,
+    /// The most documents of the next step, and the most entries of each.
+    stride: usize,
+}
+
+impl Default for Walk {
+    fn default() -> Self {
+        Self { after: None, stride: STRIDE_MAX }
+    }
+}
+
+impl Walk {
+    pub fn is_over(&self) -> bool {
+        self.after.is_none()
+    }
+
+    pub fn advance(&mut self, fetched: &Fetched) -> Result<()> {
+        let last = fetched.documents.last().filter(|_| fetched.filled);
+        self.after = last.map(|last| last.get_str("_id")).transpose()?.map(str::to_owned);
+        self.stride = STRIDE_MAX.min(2 * self.stride);
+        Ok(())
+    }
+
+    /// A step may have failed for its size, and would then fail for good if it stayed the same.
+    fn stumble(&mut self) {
+        self.stride = self.stride.div_ceil(2);
+    }
+}
 
 #[derive(Default)]
 struct Relay {
@@ -127,19 +154,20 @@ impl Shared {
     pub async fn relay(self: Arc<Self>, bucket: u32) {
         let (mut relay, mut failures) = (Relay::default(), 0);
         loop {
-            if relay.walk.0.is_none() {
+            if relay.walk.is_over() {
                 self.relays.has_work[bucket as usize].notified().await;
             }
             match self.relay_step(bucket, &mut relay).await {
                 Ok(()) => failures = 0,
                 Err(error) => {
-                    (relay, failures) = (Relay::default(), failures + 1);
+                    (relay.cleared, failures) = (None, failures + 1);
+                    relay.walk.stumble();
                     if failures == FAILURES_BEFORE_WARNING {
                         tracing::warn!(%error, bucket, "global indexes and logs are held up");
                     }
                 }
             }
-            if relay.walk.0.is_none() {
+            if relay.walk.is_over() || failures > 0 {
                 sleep(PAUSE_BETWEEN_STEPS).await;
             }
         }
@@ -152,8 +180,9 @@ impl Shared {
             None => self.clear_receipt(&receipt_key).await?,
         };
         let projection = doc! { "o": 1, "r": 1, "e": 1, "w": 1 };
-        let pending = self.next_pending(bucket..bucket + 1, projection, &mut relay.walk).await?;
-        let (receipt, outboxes) = open(&pending, self.relays.settled.load(Ordering::Acquire))?;
+        let pending = self.next_pending(bucket..bucket + 1, projection, &relay.walk).await?;
+        let settled = self.relays.settled.load(Ordering::Acquire);
+        let (receipt, outboxes) = receipt::open(&pending.documents, relay.walk.stride, settled)?;
         relay.cleared = Some(cleared);
         if outboxes.iter().any(|outbox| !outbox.is_empty()) {
             let mut edits = self.deliveries(outboxes).await?;
@@ -161,40 +190,28 @@ impl Shared {
             relay.cleared = Some(Expected::Revision(edit.revision));
             edits.insert(receipt_key, edit);
             let permit = self.lease.permit(None).await?;
-            succeeded([self.transact(&self.operations(&edits, &permit)).await])?;
+            Fate::all_committed([self.transact(&self.operations(&edits, &permit)).await])?;
         }
-        self.take_out(&receipt).await
+        self.take_out(&receipt).await?;
+        relay.walk.advance(&pending)
     }
 
-    async fn clear_receipt(&self, key: &[u8]) -> Result<Expected> {
-        let stored = self.get(&[key.to_vec()], Level::Strong).await?.remove(key);
-        if let Some(receipt) = stored.as_ref().and_then(|stored| stored.value.as_ref()) {
-            self.take_out(RawDocument::from_bytes(receipt)?).await?;
-        }
-        Ok(Expected::as_found(stored.as_ref()))
-    }
-
-    /// The next documents in the order of their keys, so that no busy one holds up the rest.
-    async fn next_pending(
+    pub async fn next_pending(
         &self,
         buckets: Range<u32>,
         projection: Document,
-        walk: &mut Walk,
+        walk: &Walk,
     ) -> Result<Fetched> {
         let mut filter = self.relays.pending(buckets);
-        filter.insert("_id", doc! { "$gt": walk.0.take().unwrap_or_default() });
+        filter.insert("_id", doc! { "$gt": walk.after.as_deref().unwrap_or_default() });
         let query = Query {
             index: PENDING_INDEX,
             order: Some(Direction::Forward),
-            rows_max: DOCUMENTS_PER_STEP,
+            rows_max: walk.stride,
             bytes_max: BYTES_PER_STEP,
             ..Query::new(filter, projection)
         };
-        let fetched = self.fetch(&query, Level::Strong).await?;
-        if let Some(last) = fetched.documents.last().filter(|_| fetched.filled) {
-            walk.0 = Some(last.get_str("_id")?.to_owned());
-        }
-        Ok(fetched)
+        self.fetch(&query, Level::Strong).await
     }
 
     /// The edits that carry out the mutations of each outbox, in order.
@@ -233,90 +250,22 @@ impl Shared {
         }
         Ok(edits)
     }
-
-    /// Takes a receipt's entries out of their outboxes. Doing so again, or late, does no harm.
-    async fn take_out(&self, receipt: &RawDocument) -> Result<()> {
-        let mut operations = Vec::new();
-        for listed in documents_in(receipt, "documents")? {
-            let filter = document::by_key(&document::key_in(listed)?);
-            if let Ok(revision) = listed.get_i64("ghost") {
-                let mut unchanged = filter.clone();
-                unchanged.insert("r", revision);
-                operations.push(Operation::delete(unchanged, false));
-            }
-            let moved = listed.get_array("moved")?.into_iter().filter_map(|id| id.ok()?.as_i64());
-            let is_left = doc! { "$not": { "$in": ["$$this.i", moved.collect::<Vec<_>>()] } };
-            let left = doc! { "$filter": { "input": { "$ifNull": ["$o", []] }, "cond": is_left } };
-            let is_done = doc! { "$and": [{ "$eq": [&left, []] }, { "$isNumber": "$w" }] };
-            let unless_done = |value| doc! { "$cond": [&is_done, "$$REMOVE", value] };
-            let fields = doc! { "o": unless_done(left.into()), "p": unless_done(Bson::from("$p")) };
-            operations.push(Operation::update(filter, fields));
-        }
-        succeeded(self.apply(&operations).await)
-    }
-
-    pub async fn await_followers(&self) -> Result<()> {
-        let (buckets, mut walk) = (0..self.relays.buckets(), Walk::default());
-        loop {
-            let pending = self.next_pending(buckets.clone(), doc! { "o.i": 1 }, &mut walk).await?;
-            let (mut keys, mut newest) = (Vec::new(), Vec::new());
-            for row in &pending.documents {
-                if let Some(entry) = documents_in(row, "o")?.last() {
-                    keys.push(document::key_in(row)?);
-                    newest.push(entry.get_i64("i")?);
-                }
-            }
-            if !keys.is_empty() {
-                self.await_relayed(&keys, newest).await?;
-            }
-            if walk.0.is_none() {
-                return Ok(());
-            }
-        }
-    }
-
-    async fn await_relayed(&self, keys: &[Vec<u8>], entries: Vec<i64>) -> Result<()> {
-        let mut filter = document::by_keys(keys);
-        filter.insert("o.i", doc! { "$in": entries });
-        let query = Query { rows_max: 1, ..Query::new(filter, doc! { "_id": 1 }) };
-        let began = Instant::now();
-        // A replica that is behind lacks the entries too, so only a strong read can end the wait.
-        for level in [Level::Tentative, Level::Strong] {
-            while self.fetch(&query, level).await?.filled {
-                if began.elapsed() > 4 * PATIENCE {
-                    return Err(unavailable("indexes and logs are far behind their tables"));
-                }
-                sleep(WAITING_PERIOD).await;
-            }
-        }
-        Ok(())
-    }
 }
 
-/// The receipt for these documents, and the mutations in the outbox of each.
-fn open(pending: &Fetched, settled: u64) -> Result<(RawDocumentBuf, Vec<Vec<Mutation>>)> {
-    let (mut documents, mut outboxes) = (RawArrayBuf::new(), Vec::new());
-    for row in &pending.documents {
-        let (mut moved, mut outbox) = (RawArrayBuf::new(), Vec::new());
-        for entry in documents_in(row, "o")? {
-            moved.push(entry.get_i64("i")?);
-            for mutation in documents_in(entry, "m")? {
-                outbox.push(document::decode_mutation(mutation)?);
-            }
-        }
-        let mut listed = rawdoc! { "_id": row.get_str("_id")?, "moved": moved };
-        if row.get("w")?.is_none() && row.get_i64("e")? as u64 <= settled {
-            listed.append(cstr!("ghost"), row.get_i64("r")?);
-        }
-        documents.push(listed);
-        outboxes.push(outbox);
-    }
-    Ok((rawdoc! { "documents": documents }, outboxes))
-}
+#[cfg(test)]
+mod tests {
+    use mongodb::bson::rawdoc;
 
-fn succeeded(fates: impl IntoIterator<Item = Fate>) -> Result<()> {
-    match fates.into_iter().find(|fate| *fate != Fate::Committed) {
-        Some(fate) => Err(unavailable(format!("{fate:?}"))),
-        None => Ok(()),
+    use super::*;
+
+    #[test]
+    fn a_step_that_fails_is_tried_again_smaller_from_the_same_place() {
+        let fetched = Fetched { documents: vec![rawdoc! { "_id": "0a" }], bytes: 0, filled: true };
+        let mut walk = Walk::default();
+        walk.advance(&fetched).unwrap();
+        (0..20).for_each(|_| walk.stumble());
+        assert_eq!((walk.after.as_deref(), walk.stride), (Some("0a"), 1));
+        (0..20).for_each(|_| walk.advance(&fetched).unwrap());
+        assert_eq!(walk.stride, STRIDE_MAX);
     }
 }

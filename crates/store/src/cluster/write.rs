@@ -1,6 +1,7 @@
 //! Commits groups, in rounds of reading, deciding and writing.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use mongodb::bson::doc;
@@ -118,10 +119,14 @@ impl Shared {
         self.lease.reach(found.values().map(|stored| stored.epoch).max().unwrap_or(0)).await?;
         let mut permit = self.lease.permit(term).await?;
         let (mut plain, mut singles, mut joint) = (Vec::new(), Vec::new(), None);
-        for unit in writing.decide(&found) {
+        for mut unit in writing.decide(&found) {
             if !unit.edits.values().any(Edit::changes_anything) {
                 writing.settle_unchanged(&unit, level);
                 continue;
+            }
+            // Only a ghost can tell a node that is behind of the epoch that a row was deleted in.
+            if permit.stamp().epoch > self.relays.settled.load(Ordering::Acquire) {
+                unit.edits.values_mut().for_each(|edit| edit.leaves_ghost = true);
             }
             let operations = self.operations(&unit.edits, &permit);
             if let Some(fate) = check_room(&unit.edits, &operations, &found) {
@@ -200,8 +205,8 @@ impl Shared {
         let mut edits = Edits::new();
         for row in &fetched.documents {
             let edit = Edit::new(Expected::Revision(row.get_i64("r")?), Row::Delete);
-            let may_have_outbox = row.get("p")?.is_some();
-            edits.insert(document::key_in(row)?, Edit { may_have_outbox, ..edit });
+            let leaves_ghost = row.get("p")?.is_some();
+            edits.insert(document::key_in(row)?, Edit { leaves_ghost, ..edit });
         }
         let permit = self.lease.permit(super::locks::term()).await?;
         let mut whole = true;

@@ -1,5 +1,6 @@
 //! What the cluster store promises across nodes. `scripts/test-cluster` runs these.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,9 +9,10 @@ use statordb_store::{
 };
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
+use tokio::time::timeout;
 
 use crate::model::exercise;
-use crate::support::{eventually, get, put, write};
+use crate::support::{SPACE, eventually, get, put, tally, write};
 use crate::workload::Workload;
 
 const INDEX: [u8; 4] = [0, 0, 0, 2];
@@ -138,6 +140,34 @@ async fn an_epoch_is_outwaited_only_when_every_node_has_advanced() {
     }
     other.advance(1);
     changer.outwait(1).await.unwrap();
+}
+
+#[tokio::test]
+#[ignore = "needs MongoDB"]
+async fn a_row_deleted_on_a_new_cache_is_not_written_on_an_old_one() {
+    let [ahead, behind] = two_nodes().await;
+    let epoch = put(EPOCH_KEY.to_vec(), 1u64.to_be_bytes());
+    write(&*ahead, vec![put(key(1), "old"), epoch]).await.unwrap();
+    ahead.node().unwrap().begin(1);
+    ahead.node().unwrap().advance(1);
+    ahead.update(vec![key(1)], |_, changes| changes.delete(key(1))).await.unwrap();
+    let mut late = pin!(behind.update(vec![key(1)], |_, changes| changes.put(key(1), "new")));
+    assert!(timeout(Duration::from_millis(500), &mut late).await.is_err());
+    behind.node().unwrap().advance(1);
+    late.await.unwrap();
+}
+
+#[tokio::test]
+#[ignore = "needs MongoDB"]
+async fn the_first_count_of_a_large_space_goes_past_its_first_rows() {
+    let [writer, counter] = two_nodes().await;
+    for thousand in 0..11u8 {
+        let row = |at: u16| put([&key(thousand)[..], &at.to_be_bytes()].concat(), "ab");
+        write(&*writer, (0..1000).map(row).collect()).await.unwrap();
+    }
+    let first = counter.tally(SPACE).await.unwrap();
+    assert!(first.rows >= 10_000, "{first:?}");
+    eventually(async || counter.tally(SPACE).await.unwrap() == tally(11_000, 22_000)).await;
 }
 
 #[tokio::test]
