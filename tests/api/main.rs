@@ -7,6 +7,7 @@ mod bench;
 mod cluster;
 mod command_line;
 mod concurrency;
+mod console;
 mod durability;
 mod exposure;
 mod insight;

@@ -34,7 +34,7 @@ impl Context<'_> {
 
     /// The URL that clients would use.
     pub fn endpoint(&self) -> String {
-        format!("{}://{}", if self.visit.is_tls { "https" } else { "http" }, self.visit.host)
+        format!("{}://{}", if self.visit.is_https() { "https" } else { "http" }, self.visit.host)
     }
 
     pub async fn call(&self, operation: &str, request: &Json) -> Result<Json> {
@@ -43,6 +43,11 @@ impl Context<'_> {
 
     pub async fn call_streams(&self, operation: &str, request: &Json) -> Result<Json> {
         self.send(&format!("DynamoDBStreams_20120810.{operation}"), request, None).await
+    }
+
+    /// An operation that DynamoDB lacks.
+    pub async fn call_own(&self, operation: &str, request: &Json) -> Result<Json> {
+        self.send(&format!("Statordb.{operation}"), request, None).await
     }
 
     pub async fn usage(&self, request: &Json) -> Result<Usage> {

@@ -48,6 +48,17 @@ pub struct Visit<'a> {
     pub keys: Option<&'a dyn Keyring>,
 }
 
+impl Visit<'_> {
+    /// Whether the browser uses TLS, which a proxy may have ended. Its forms show that in their
+    /// origin, and a proxy may say so. A false claim affects only the reply to it.
+    fn is_https(self) -> bool {
+        let begins = |name, start: &[u8]| {
+            self.head.headers.get(name).is_some_and(|value| value.as_bytes().starts_with(start))
+        };
+        self.is_tls || begins("origin", b"https://") || begins("x-forwarded-proto", b"https")
+    }
+}
+
 pub struct Console {
     engine: Arc<Engine>,
     prices: Prices,

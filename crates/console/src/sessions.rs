@@ -12,8 +12,8 @@ use statordb_engine::Identity;
 use crate::{ROOT, Visit};
 
 const LIFETIME: Duration = Duration::from_secs(12 * 60 * 60);
-/// A further login ends the oldest session.
-const SESSIONS_MAX: usize = 1024;
+/// A further login with a key ends that key's oldest session, and no other key's.
+const SESSIONS_PER_KEY_MAX: usize = 256;
 
 /// By token, oldest first.
 #[derive(Default)]
@@ -25,6 +25,12 @@ struct Session {
     began: Instant,
 }
 
+impl Session {
+    fn is_live(&self) -> bool {
+        self.began.elapsed() < LIFETIME
+    }
+}
+
 impl Sessions {
     /// Gives the cookie to set, if the key is one of the server's.
     pub fn begin(&self, visit: Visit<'_>, id: &str, secret: &str) -> Option<String> {
@@ -32,8 +38,10 @@ impl Sessions {
         let token = hex::encode(generate::<[u8; 32]>(&SystemRandom::new()).ok()?.expose());
         let cookie = cookie(visit, &token, LIFETIME);
         let mut sessions = self.0.lock();
-        if sessions.len() == SESSIONS_MAX {
-            sessions.shift_remove_index(0);
+        sessions.retain(|_, session| session.is_live());
+        let mut own = sessions.values().enumerate().filter(|(_, session)| session.id == id);
+        if let Some((oldest, _)) = own.nth_back(SESSIONS_PER_KEY_MAX - 1) {
+            sessions.shift_remove_index(oldest);
         }
         let session = Session { id: id.into(), secret: secret.into(), began: Instant::now() };
         sessions.insert(token, session);
@@ -50,7 +58,7 @@ impl Sessions {
 
     pub fn identify<'a>(&self, visit: Visit<'a>) -> Option<&'a Identity> {
         let sessions = self.0.lock();
-        let session = sessions.get(token(visit)?).filter(|one| one.began.elapsed() < LIFETIME)?;
+        let session = sessions.get(token(visit)?).filter(|session| session.is_live())?;
         visit.keys?.identify(&session.id, &session.secret)
     }
 }
@@ -63,7 +71,7 @@ fn cookie_name(host: &str) -> String {
 
 fn cookie(visit: Visit<'_>, token: &str, lifetime: Duration) -> String {
     let (name, seconds) = (cookie_name(visit.host), lifetime.as_secs());
-    let secure = if visit.is_tls { "; Secure" } else { "" };
+    let secure = if visit.is_https() { "; Secure" } else { "" };
     format!("{name}={token}; Path={ROOT}; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}")
 }
 

@@ -66,6 +66,8 @@ pub enum Condition {
     Not(Box<Condition>),
     And(Vec<Condition>),
     Or(Vec<Condition>),
+    /// The item has exactly this canonical JSON. No expression says this.
+    Is(Box<[u8]>),
 }
 
 impl Condition {
@@ -96,6 +98,7 @@ impl Condition {
             Self::Not(condition) => !condition.holds(item),
             Self::And(all) => all.iter().all(|condition| condition.holds(item)),
             Self::Or(all) => all.iter().any(|condition| condition.holds(item)),
+            Self::Is(json) => item.is_some_and(|item| item.json() == &**json),
         }
     }
 
@@ -113,6 +116,7 @@ impl Condition {
             Self::Exists(path) | Self::NotExists(path) => path.name.len(),
             Self::Not(condition) => condition.weight(),
             Self::And(all) | Self::Or(all) => all.iter().map(Self::weight).sum(),
+            Self::Is(json) => json.len(),
         }
     }
 
@@ -138,6 +142,7 @@ impl Condition {
                 paths.extend([operand].into_iter().chain(choices).filter_map(Operand::path));
             }
             Self::Exists(path) | Self::NotExists(path) => paths.push(path),
+            Self::Is(_) => {}
             Self::Not(condition) => condition.collect_paths(paths),
             Self::And(all) | Self::Or(all) => {
                 for condition in all {

@@ -65,6 +65,7 @@ impl TryFrom<Condition> for KeyClause {
                 let name = key_name(key, "begins_with")?;
                 return Ok(Self { name, test: KeyTest::BeginsWith(value(prefix)?) });
             }
+            Condition::Is(_) => "=",
             Condition::In(..) => "IN",
             Condition::Exists(_) => "attribute_exists",
             Condition::NotExists(_) => "attribute_not_exists",

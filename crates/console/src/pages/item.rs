@@ -1,12 +1,12 @@
 //! Editing, creating and deleting an item.
 //!
 //! A form holds the fingerprint of the item that it showed. A write goes ahead only if the stored
-//! item still has it, and is conditional on each attribute, in case of a change in between.
+//! item still has it, and is conditional on that item, in case of a change in between.
 
 use http::StatusCode;
 use maud::{Markup, html};
 use ring::digest::{SHA256, digest};
-use serde_json::{Value as Json, json};
+use serde_json::json;
 use statordb_model::key::KeyType;
 use statordb_model::{Map, Number, Value};
 
@@ -104,7 +104,7 @@ pub async fn delete(cx: &Context<'_>, table: &Table) -> Result<Reply> {
     let stored = fetch(cx, table).await?;
     let mut problem = None;
     if cx.is_post {
-        match write_if_unchanged(cx, table, &stored, "DeleteItem", json!({})).await {
+        match remove(cx, table, &stored).await {
             Ok(()) => {
                 return Ok(reply::redirect(
                     partition_address(table, &stored).with("done", "item-deleted"),
@@ -180,14 +180,17 @@ async fn insert(cx: &Context<'_>, table: &Table, item: &Map) -> Result<()> {
 }
 
 /// Writes only what differs. A put would drop an attribute that was added meanwhile, since no
-/// condition can rule out a name that it does not know.
+/// condition can rule out a name that it does not know. Uses `Expected`, because an expression has
+/// no room for an item with many attributes.
 async fn update(cx: &Context<'_>, table: &Table, stored: &Map, item: &Map) -> Result<()> {
     if table.key_of(item) != table.key_of(stored) {
         return Err(Problem::invalid(
             "An item's key cannot change. Duplicate the item, then delete this one.",
         ));
     }
-    let mut request = json!({});
+    check_seen(cx, stored)?;
+    let key = wire_item(&table.key_of(stored).unwrap_or_default());
+    let mut request = json!({"TableName": table.name, "Key": key});
     for name in stored.names().filter(|name| item.get(name).is_none()) {
         request["AttributeUpdates"][name] = json!({"Action": "DELETE"});
     }
@@ -195,26 +198,24 @@ async fn update(cx: &Context<'_>, table: &Table, stored: &Map, item: &Map) -> Re
         request["AttributeUpdates"][name] = json!({"Action": "PUT", "Value": wire_value(value)});
         request["Expected"][name] = json!({"Exists": false});
     }
-    write_if_unchanged(cx, table, stored, "UpdateItem", request).await
-}
-
-/// Uses `Expected`, because an expression has no room for an item with many attributes.
-async fn write_if_unchanged(
-    cx: &Context<'_>,
-    table: &Table,
-    stored: &Map,
-    operation: &str,
-    mut request: Json,
-) -> Result<()> {
-    if cx.fields.text("seen") != fingerprint(stored) {
-        return Err(Problem::new(StatusCode::CONFLICT, CHANGED));
-    }
-    request["TableName"] = table.name.as_str().into();
-    request["Key"] = wire_item(&table.key_of(stored).unwrap_or_default());
     for (name, value) in stored.iter() {
         request["Expected"][name] = json!({"Value": wire_value(value)});
     }
-    cx.call(operation, &request).await.map(drop).map_err(|problem| reworded(problem, CHANGED))
+    cx.call("UpdateItem", &request).await.map(drop).map_err(|problem| reworded(problem, CHANGED))
+}
+
+async fn remove(cx: &Context<'_>, table: &Table, stored: &Map) -> Result<()> {
+    check_seen(cx, stored)?;
+    let request = json!({"TableName": table.name, "Item": wire_item(stored)});
+    let outcome = cx.call_own("DeleteExactItem", &request).await;
+    outcome.map(drop).map_err(|problem| reworded(problem, CHANGED))
+}
+
+fn check_seen(cx: &Context<'_>, stored: &Map) -> Result<()> {
+    if cx.fields.text("seen") != fingerprint(stored) {
+        return Err(Problem::new(StatusCode::CONFLICT, CHANGED));
+    }
+    Ok(())
 }
 
 fn reworded(problem: Problem, conflict: &str) -> Problem {

@@ -97,6 +97,9 @@ pub(super) fn rule(target: &str) -> Rule {
             Rule::Items(&const { $actions })
         };
     }
+    if target == "Statordb.DeleteExactItem" {
+        return rule("DynamoDB_20120810.DeleteItem");
+    }
     let Some(("DynamoDB_20120810" | "DynamoDBStreams_20120810", operation)) =
         target.split_once('.')
     else {

@@ -10,6 +10,7 @@ mod contributor_insights;
 mod create_backup;
 mod create_table;
 mod delete_backup;
+mod delete_exact_item;
 mod delete_item;
 mod delete_resource_policy;
 mod delete_table;
@@ -114,6 +115,7 @@ operations! {
         "AbortRestore" => abort_restore,
         "BeginBackup" => begin_backup,
         "BeginRestore" => begin_restore,
+        "DeleteExactItem" => delete_exact_item,
         "DescribeUsage" => describe_usage,
         "EndBackup" => end_backup,
         "FinishRestore" => finish_restore,

@@ -156,6 +156,7 @@ pub(super) fn condition<S: Spelling>(condition: &Condition, out: &mut S) {
             within(" IN (", choices.iter().take(1), operand, out);
         }
         Condition::Exists(tested) => within("attribute_exists(", [tested], path, out),
+        Condition::Is(_) => out.text("the whole item = ?"),
         Condition::NotExists(tested) => within("attribute_not_exists(", [tested], path, out),
         Condition::HasType(a, b) => function("attribute_type(", [a, b], out),
         Condition::BeginsWith(a, b) => function("begins_with(", [a, b], out),

@@ -150,6 +150,7 @@ fn holds(condition: &Condition, item: &Map) -> bool {
         Condition::Not(condition) => !holds(condition, item),
         Condition::And(all) => all.iter().all(|condition| holds(condition, item)),
         Condition::Or(all) => all.iter().any(|condition| holds(condition, item)),
+        Condition::Is(_) => unreachable!("no expression says this"),
     }
 }
 
