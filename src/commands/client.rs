@@ -8,9 +8,9 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use statordb_insight::text::printable;
 use statordb_server::sigv4::Credentials;
-use ureq::Agent;
 use ureq::http::request::Parts;
 use ureq::http::{Request, Uri};
+use ureq::{Agent, Timeout};
 
 use super::credentials::{self, variable};
 
@@ -18,6 +18,8 @@ const DEFAULT_ENDPOINT: &str = "http://127.0.0.1:8000";
 /// The variables that AWS's own tools read, the more specific first.
 const ENDPOINT_VARIABLES: [&str; 2] = ["AWS_ENDPOINT_URL_DYNAMODB", "AWS_ENDPOINT_URL"];
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Outlasts a change to a table on a cluster that has lost a node.
+pub const TIMEOUT_SECONDS: u32 = 120;
 /// One for each thread of the widest import.
 const IDLE_CONNECTIONS_MAX: usize = 64;
 const REPLY_BYTES_MAX: u64 = 256 << 20;
@@ -27,6 +29,9 @@ pub struct ClientOptions {
     /// The server [env: AWS_ENDPOINT_URL_DYNAMODB, AWS_ENDPOINT_URL] [default: http://127.0.0.1:8000]
     #[arg(long, value_name = "URL")]
     pub endpoint_url: Option<String>,
+    /// Give up on a request that the server has not answered within this time
+    #[arg(long, value_name = "SECONDS", default_value_t = TIMEOUT_SECONDS, value_parser = clap::value_parser!(u32).range(1..))]
+    pub timeout: u32,
 }
 
 /// Why a call failed. Each prints as one line.
@@ -34,6 +39,8 @@ pub struct ClientOptions {
 pub enum CallError {
     #[error("cannot reach {endpoint}: {cause}. Is statordb running there? See --endpoint-url")]
     Unreachable { endpoint: String, cause: ureq::Error },
+    #[error("{endpoint} did not answer {target} in time. See --timeout")]
+    Silent { endpoint: String, target: String },
     #[error("{kind}: {}", printable(message))]
     Refused { kind: String, message: String },
     #[error("{endpoint} does not answer {target} as statordb {} does: {}", env!("CARGO_PKG_VERSION"), printable(cause))]
@@ -71,7 +78,8 @@ impl ClientOptions {
             .max_idle_connections_per_host(IDLE_CONNECTIONS_MAX)
             .proxy(None)
             .tls_config(credentials::tls()?)
-            .timeout_connect(Some(CONNECT_TIMEOUT));
+            .timeout_connect(Some(CONNECT_TIMEOUT))
+            .timeout_global(Some(Duration::from_secs(self.timeout.into())));
         Ok(Client {
             agent: config.build().into(),
             endpoint,
@@ -115,9 +123,15 @@ impl Client {
 
     /// The same, from JSON to JSON.
     pub fn exchange(&self, target: &str, body: &[u8]) -> Result<Vec<u8>, CallError> {
-        let (status, reply) = self
-            .send(target, body)
-            .map_err(|cause| CallError::Unreachable { endpoint: self.endpoint.clone(), cause })?;
+        let (status, reply) = self.send(target, body).map_err(|cause| {
+            let endpoint = self.endpoint.clone();
+            match cause {
+                ureq::Error::Timeout(Timeout::Global) => {
+                    CallError::Silent { endpoint, target: target.to_owned() }
+                }
+                cause => CallError::Unreachable { endpoint, cause },
+            }
+        })?;
         if status == 200 { Ok(reply) } else { Err(self.failure(target, status, &reply)) }
     }
 

@@ -281,3 +281,18 @@ fn a_file_keeps_contributor_insights_on_the_table_or_index_that_had_them() {
     assert_eq!(before["ContributorInsightsSummaries"][1]["IndexName"], "by_y");
     assert_eq!(before, after);
 }
+
+#[test]
+fn a_silent_server_is_given_up_on() {
+    let scratch = tempdir().unwrap();
+    let (_server, client) = serve(Storage::Memory);
+    against(&client, scratch.path(), &["backup", "whole"]).unwrap();
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let silent = Client::new(format!("http://{}", listener.local_addr().unwrap()));
+    for [command, file] in [["backup", "new"], ["restore", "whole"]] {
+        let (_, printed) =
+            against(&silent, scratch.path(), &[command, file, "--timeout", "1"]).unwrap_err();
+        assert!(printed.contains("See --timeout"), "{printed}");
+    }
+    assert!(!scratch.path().join("new").exists());
+}

@@ -11,7 +11,7 @@ use ureq::http::Uri;
 use ureq::tls::RootCerts;
 
 use super::Fallible;
-use crate::commands::client::{Client, ClientOptions};
+use crate::commands::client::{Client, ClientOptions, TIMEOUT_SECONDS};
 use crate::commands::credentials;
 
 pub struct Endpoint {
@@ -50,7 +50,8 @@ impl Endpoint {
     }
 
     fn new(name: Option<&str>, url: Option<&str>) -> Fallible<Self> {
-        let options = ClientOptions { endpoint_url: url.map(str::to_owned) };
+        let options =
+            ClientOptions { endpoint_url: url.map(str::to_owned), timeout: TIMEOUT_SECONDS };
         let client = options.client()?.always_signing();
         let uri: Uri = client.endpoint().parse()?;
         let authority = uri.authority().ok_or("the endpoint has no host")?;
