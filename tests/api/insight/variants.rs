@@ -156,6 +156,24 @@ fn a_join_by_queries_copies_their_sort_keys() {
 }
 
 #[test]
+fn queries_of_the_few_partitions_that_a_scan_showed_are_no_join() {
+    for (partitions, index, attribute) in
+        [(2, None, "pk"), (4, None, "pk"), (2, Some("by_state"), "state")]
+    {
+        let app = App::new("pk:S sk:N gsi by_state state:S");
+        let name = |n: u32| format!("p{}", n % partitions);
+        app.load((0..12).map(|n| json!({"pk": name(n), "sk": n, "state": name(n)})));
+        app.call("Scan", json!({}));
+        for n in 0..12 {
+            let condition = format!("#{attribute} = :v");
+            app.call("Query", json!({"IndexName": index, "KeyConditionExpression": condition, "Values": {":v": name(n)}}));
+        }
+        let advice = app.run(&["advise"]);
+        assert!(!advice.contains("client-side-join"), "{advice}");
+    }
+}
+
+#[test]
 fn a_widened_index_keeps_the_order_and_replaces_the_old_one() {
     let app = App::new("pk:S gsi by_state state:S placed:N keys");
     app.load(

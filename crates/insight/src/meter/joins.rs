@@ -7,8 +7,9 @@ use std::collections::VecDeque;
 use std::hash::BuildHasher;
 use std::time::Duration;
 
-use foldhash::HashMap;
 use foldhash::fast::FixedState;
+use foldhash::{HashMap, HashSet};
+use statordb_model::key::PREFIX_BYTES;
 use statordb_model::{Item, Timestamp, ValueRef, ValueType};
 
 use super::{Access, PatternId};
@@ -20,6 +21,7 @@ const WATCHES_MAX: usize = 16;
 const TOKENS_PER_ITEM_MAX: usize = 128;
 const VALUE_BYTES_MAX: usize = 256;
 const FOLLOWERS_MAX: usize = 8;
+/// Fewer reads can cover a page by chance, as when an attribute has only two values.
 const DISTINCT_READS_MIN: usize = 3;
 const LIFETIME: Duration = Duration::from_secs(10);
 /// The unrelated reads, of other clients perhaps, that a watch sits out at first and for each hit.
@@ -33,6 +35,8 @@ pub(super) struct Watch {
     tokens: HashMap<u64, u16>,
     /// The item that has each key in the table.
     keys: HashMap<u64, u16>,
+    /// The partitions of the table that the items lie in.
+    partitions: HashSet<u64>,
     followers: Vec<(PatternId, Progress)>,
     patience: usize,
     deadline: Timestamp,
@@ -41,18 +45,26 @@ pub(super) struct Watch {
 /// The items of a page that one pattern has read something for.
 #[derive(Default)]
 struct Progress {
-    /// If each read serves one item.
-    served: u16,
-    /// If each read serves all the items that hold its key, as when a client drops repeated keys.
+    /// A read covers all the items that hold its key, since a client may drop repeated keys.
     covered: u16,
     distinct_reads: usize,
 }
 
 impl Progress {
     fn is_complete(&self, items: usize) -> bool {
-        let is_most = |mask: u16| mask.count_ones() as usize * 5 >= items * 4;
-        is_most(self.served) || is_most(self.covered) && self.distinct_reads >= DISTINCT_READS_MIN
+        self.covered.count_ones() as usize * 5 >= items * 4
+            && self.distinct_reads >= DISTINCT_READS_MIN.min(items)
     }
+}
+
+/// What a GetItem or Query asks for, as hashes.
+struct Read {
+    pattern: PatternId,
+    /// The key of a GetItem.
+    key: Option<u64>,
+    /// The partition of a Query.
+    partition: Option<u64>,
+    tokens: Vec<u64>,
 }
 
 /// A pattern has read something for nearly every item of a page.
@@ -83,6 +95,7 @@ impl Watch {
         now: Timestamp,
     ) -> Self {
         let (mut tokens, mut keys) = (HashMap::default(), HashMap::default());
+        let mut partitions = HashSet::default();
         let asked = &access.layout().partition[..access.key_parts()];
         for (item, position) in items.iter().map(Item::view).zip(0..WATCHED_ITEMS_MAX) {
             let own = item
@@ -95,30 +108,43 @@ impl Watch {
                     }
                 }
             }
-            keys.extend(access.table.key.key_of(item).map(|key| (hash(&key), 1 << position)));
+            if let Ok(key) = access.table.key.key_of(item) {
+                keys.insert(hash(&key), 1 << position);
+                partitions.extend(key.get(..PREFIX_BYTES).map(hash));
+            }
         }
         // A value that every item holds does not lead to any one of them.
         tokens.retain(|_, holders: &mut u16| (holders.count_ones() as usize) < items.len());
         let (patience, deadline) = (PATIENCE_READS + returned, now + LIFETIME);
-        Self { source, items: items.len(), tokens, keys, followers: Vec::new(), patience, deadline }
+        let (items, followers) = (items.len(), Vec::new());
+        Self { source, items, tokens, keys, partitions, followers, patience, deadline }
     }
 
-    /// Credits a read to one item. Gives the join if that completes one.
-    fn see(&mut self, reader: PatternId, key: Option<u64>, tokens: &[u64]) -> Option<Joined> {
-        let reread = key.and_then(|key| self.keys.get(&key));
-        let holders = reread.or_else(|| tokens.iter().find_map(|token| self.tokens.get(token)));
+    /// The items that could have led to a read.
+    fn holders(&self, read: &Read) -> Option<u16> {
+        let holders = read.tokens.iter().filter_map(|token| self.tokens.get(token).copied());
+        let holders = holders.min_by_key(|holders| holders.count_ones())?;
+        // Items that share a partition do not refer to it.
+        let is_own = read.partition.is_some_and(|partition| self.partitions.contains(&partition));
+        Some(holders).filter(|holders| !is_own || holders.count_ones() == 1)
+    }
+
+    /// Credits a read to its items. Gives the join if that completes one.
+    fn see(&mut self, read: &Read) -> Option<Joined> {
         self.patience -= 1;
-        let holders = *holders?;
+        let reread = read.key.and_then(|key| self.keys.get(&key).copied());
+        let (reader, holders) = (read.pattern, reread.or_else(|| self.holders(read))?);
         if self.followers.len() < FOLLOWERS_MAX
             && self.followers.iter().all(|(id, _)| *id != reader)
         {
             self.followers.push((reader, Progress::default()));
         }
         let (_, done) = self.followers.iter_mut().find(|(id, _)| *id == reader)?;
-        let left = Some(holders & !done.served).filter(|left| *left != 0)?;
+        if holders & !done.covered == 0 {
+            return None;
+        }
         let was_complete = done.is_complete(self.items);
-        done.served |= 1 << left.trailing_zeros();
-        done.distinct_reads += usize::from(holders & !done.covered != 0);
+        done.distinct_reads += 1;
         done.covered |= holders;
         self.patience += PATIENCE_READS_PER_HIT;
         let is_complete = !was_complete && done.is_complete(self.items);
@@ -143,9 +169,14 @@ impl Watches {
         if self.0.is_empty() {
             return Vec::new();
         }
-        let key = (access.action == Action::Get).then(|| hash(access.key));
-        let tokens = key_tokens(access);
-        self.0.iter_mut().filter_map(|watch| watch.see(reader, key, &tokens)).collect()
+        let is_get = access.action == Action::Get;
+        let read = Read {
+            pattern: reader,
+            key: is_get.then(|| hash(access.key)),
+            partition: access.key.get(..PREFIX_BYTES).filter(|_| !is_get).map(hash),
+            tokens: key_tokens(access),
+        };
+        self.0.iter_mut().filter_map(|watch| watch.see(&read)).collect()
     }
 }
 
