@@ -4,6 +4,20 @@ use serde_json::{Value, json};
 
 use crate::Refusal;
 
+const STREAM_OPERATIONS: [&str; 4] =
+    ["DescribeStream", "GetRecords", "GetShardIterator", "ListStreams"];
+
+/// The `X-Amz-Target` of an operation, which is given by name or as a whole target.
+pub fn target(operation: &str) -> String {
+    match operation {
+        _ if operation.contains('.') => operation.to_owned(),
+        _ if STREAM_OPERATIONS.contains(&operation) => {
+            format!("DynamoDBStreams_20120810.{operation}")
+        }
+        _ => format!("DynamoDB_20120810.{operation}"),
+    }
+}
+
 pub trait Api {
     fn try_call(&self, operation: &str, request: Value) -> Result<Value, Refusal>;
 

@@ -5,10 +5,7 @@ use statordb_server::sigv4::Credentials;
 use ureq::Agent;
 use ureq::http::Request;
 
-use crate::{Api, table_request};
-
-const STREAM_OPERATIONS: [&str; 4] =
-    ["DescribeStream", "GetRecords", "GetShardIterator", "ListStreams"];
+use crate::{Api, table_request, target};
 
 /// An error reply, or with status 0, the lack of any reply.
 #[derive(Clone, Debug)]
@@ -65,13 +62,6 @@ impl Client {
 
     /// Sends any bytes to an operation, which is given by name or as a whole target.
     pub fn send(&self, operation: &str, body: &[u8]) -> Result<Value, Refusal> {
-        let target = match operation {
-            _ if operation.contains('.') => operation.to_owned(),
-            _ if STREAM_OPERATIONS.contains(&operation) => {
-                format!("DynamoDBStreams_20120810.{operation}")
-            }
-            _ => format!("DynamoDB_20120810.{operation}"),
-        };
         let no_reply = |error: ureq::Error| Refusal {
             status: 0,
             kind: "NoReply".to_owned(),
@@ -80,8 +70,10 @@ impl Client {
         };
         let request =
             Request::post(&self.endpoint).header("Content-Type", "application/x-amz-json-1.0");
-        let request =
-            request.header("X-Amz-Target", target).body(body).expect("the request is sound");
+        let request = request
+            .header("X-Amz-Target", target(operation))
+            .body(body)
+            .expect("the request is sound");
         let (mut head, body) = request.into_parts();
         if let Some(credentials) = &self.credentials {
             let signed = credentials.sign(&mut head, body, "us-east-1", jiff::Timestamp::now());

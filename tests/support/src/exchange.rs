@@ -32,7 +32,7 @@ impl Exchange {
     }
 
     pub fn post(client: &Client, operation: &str, headers: &[&str]) -> Self {
-        let target = format!("X-Amz-Target: DynamoDB_20120810.{operation}");
+        let target = format!("X-Amz-Target: {}", crate::target(operation));
         let usual = [target.as_str(), "Content-Type: application/x-amz-json-1.0"];
         Self::open(client, "POST /", &[&usual, headers].concat())
     }

@@ -9,7 +9,7 @@ mod sketch;
 
 use std::time::{Duration, Instant};
 
-pub use api::Api;
+pub use api::{Api, target};
 pub use client::{Client, Refusal};
 pub use exchange::{Exchange, RawReply};
 pub use process::Process;

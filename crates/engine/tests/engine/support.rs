@@ -12,9 +12,6 @@ use statordb_store::{Embedded, KeyRange, Store};
 
 use crate::spy::Spy;
 
-const STREAMS_OPERATIONS: [&str; 4] =
-    ["DescribeStream", "GetRecords", "GetShardIterator", "ListStreams"];
-
 pub const START: Timestamp = Timestamp(1_800_000_000_000_000);
 pub const SECOND: Duration = Duration::from_secs(1);
 pub const HOUR: Duration = Duration::from_secs(60 * 60);
@@ -100,11 +97,7 @@ impl Harness {
     }
 
     pub async fn try_call(&self, operation: &str, request: Value) -> Result<Value> {
-        let service = if STREAMS_OPERATIONS.contains(&operation) { "Streams" } else { "" };
-        let target = match operation.contains('.') {
-            true => operation.to_owned(),
-            false => format!("DynamoDB{service}_20120810.{operation}"),
-        };
+        let target = statordb_testing::target(operation);
         let caller = Caller { host: "localhost:8000", identity: None };
         let reply = self.engine.call(&target, request.to_string().as_bytes(), caller).await?;
         Ok(serde_json::from_slice(&reply).expect("a reply is JSON"))
