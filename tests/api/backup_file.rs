@@ -1,28 +1,20 @@
 //! `statordb backup`, `restore` and `check`, as a user runs them.
 
 use std::fs;
-use std::io::{Read, Write};
+use std::io::Read;
 use std::path::Path;
-use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use flate2::Compression;
 use flate2::read::GzDecoder;
-use flate2::write::GzEncoder;
 use serde_json::{Value, json};
 use statordb::{Config, Server, Storage};
 use statordb_testing::{Client, eventually};
 use tempfile::tempdir;
 
-/// Runs in `folder`. Gives standard output, or else the exit code and both outputs.
+use crate::support::{self, gzip, printed};
+
 fn statordb(folder: &Path, arguments: &[&str]) -> Result<String, (i32, String)> {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_statordb"));
-    let output = command.current_dir(folder).args(arguments).output().expect("the binary runs");
-    let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-    match output.status.code() {
-        Some(0) => Ok(text),
-        code => Err((code.unwrap_or(-1), text)),
-    }
+    printed(support::statordb(folder).args(arguments))
 }
 
 fn against(client: &Client, folder: &Path, arguments: &[&str]) -> Result<String, (i32, String)> {
@@ -184,9 +176,7 @@ fn a_damaged_file_or_a_taken_name_restores_nothing() {
     let edited = |edit: fn(String) -> String| {
         let mut text = String::new();
         GzDecoder::new(&*good).read_to_string(&mut text).unwrap();
-        let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
-        encoder.write_all(edit(text).as_bytes()).unwrap();
-        encoder.finish().unwrap()
+        gzip(edit(text).as_bytes())
     };
     let files = [
         (Vec::new(), "not a statordb backup"),
@@ -290,9 +280,9 @@ fn a_silent_server_is_given_up_on() {
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let silent = Client::new(format!("http://{}", listener.local_addr().unwrap()));
     for [command, file] in [["backup", "new"], ["restore", "whole"]] {
-        let (_, printed) =
+        let (_, error) =
             against(&silent, scratch.path(), &[command, file, "--timeout", "1"]).unwrap_err();
-        assert!(printed.contains("See --timeout"), "{printed}");
+        assert!(error.contains("See --timeout"), "{error}");
     }
     assert!(!scratch.path().join("new").exists());
 }

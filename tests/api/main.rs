@@ -16,6 +16,7 @@ mod large;
 mod library;
 mod overload;
 mod partiql;
+mod plan_command;
 mod policies;
 mod protocol;
 mod support;

@@ -2,18 +2,17 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
-use std::process::Command;
 use std::thread;
 
-use flate2::Compression;
-use flate2::write::GzEncoder;
 use serde_json::json;
 use statordb_testing::{Client, Process, eventually};
+
+use crate::support::{gzip, statordb};
 
 const MB: usize = 1 << 20;
 
 fn start(arguments: &[&str]) -> Process {
-    Process::start(Command::new(env!("CARGO_BIN_EXE_statordb")).args(arguments))
+    Process::start(statordb(&std::env::temp_dir()).args(arguments))
 }
 
 fn connect(client: &Client) -> TcpStream {
@@ -188,10 +187,6 @@ fn oversized_heads_and_bodies_are_refused() {
         send(&mut connect(&server.client), "ListTables", headers, body)
     };
     let padded = |bytes: usize| format!("{{}}{}", " ".repeat(bytes - 2)).into_bytes();
-    let gzip = |body: &[u8]| {
-        let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
-        encoder.write_all(body).and_then(|()| encoder.finish()).unwrap()
-    };
     for (bytes, expected) in [(16 * MB, "200"), (16 * MB + 1, "413")] {
         assert_eq!(list("", &padded(bytes)), expected);
         assert_eq!(list("Content-Encoding: gzip\r\n", &gzip(&padded(bytes))), expected);

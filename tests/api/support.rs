@@ -23,6 +23,16 @@ pub fn statordb(folder: &Path) -> Command {
     command
 }
 
+/// All that a command printed, with its exit code if it failed.
+pub fn printed(command: &mut Command) -> Result<String, (i32, String)> {
+    let output = command.output().expect("the binary runs");
+    let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    match output.status.code() {
+        Some(0) => Ok(text),
+        code => Err((code.unwrap_or(-1), text)),
+    }
+}
+
 /// Sends a body, with more header lines if any are given.
 pub fn post(client: &Client, operation: &str, headers: &[&str], body: &[u8]) -> Exchange {
     let length = format!("Content-Length: {}", body.len());

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use statordb::Server;
 use statordb_testing::{Client, eventually};
 
-use crate::support::statordb;
+use crate::support::{self, statordb};
 
 /// An application with a server of its own. Items are written in plain JSON.
 struct App {
@@ -112,13 +112,12 @@ impl App {
     /// Whether the subcommand succeeded, and all that it printed.
     fn try_run(&self, arguments: &[&str]) -> (bool, String) {
         let mut command = statordb(&std::env::temp_dir());
-        let output =
-            command.args(arguments).env("AWS_ENDPOINT_URL", self.client.endpoint()).output();
-        let output = output.expect("the binary runs");
-        (
-            output.status.success(),
-            String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into(),
-        )
+        match support::printed(
+            command.args(arguments).env("AWS_ENDPOINT_URL", self.client.endpoint()),
+        ) {
+            Ok(printed) => (true, printed),
+            Err((_, printed)) => (false, printed),
+        }
     }
 
     #[track_caller]

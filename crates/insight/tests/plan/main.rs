@@ -1,8 +1,9 @@
-//! The planner, from the text of a file to its report.
+//! The planner, from the text of a file to its report, and the prices in it.
 
 mod examples;
 mod findings;
 mod mistakes;
+mod prices;
 mod reads;
 mod writes;
 

@@ -1,18 +1,16 @@
 //! `statordb plan` and `statordb prices`, as a user runs them.
 
 use std::fs;
-use std::process::Command;
 
 use serde_json::Value;
 
+use crate::support::{self, printed};
+
 const ACCOUNT: &str = "examples/plans/account.toml";
 
-/// Standard output if the command succeeds, and otherwise standard error.
 fn statordb(arguments: &[&str]) -> Result<String, String> {
-    let output = Command::new(env!("CARGO_BIN_EXE_statordb")).args(arguments).output();
-    let output = output.expect("the binary runs");
-    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-    if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
+    let mut command = support::statordb(env!("CARGO_MANIFEST_DIR").as_ref());
+    printed(command.args(arguments)).map_err(|(_, error)| error)
 }
 
 fn json(arguments: &[&str]) -> Value {
