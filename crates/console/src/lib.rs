@@ -8,7 +8,6 @@ mod context;
 mod folders;
 mod json;
 mod keys;
-mod literal;
 mod pages;
 pub mod plain;
 mod problem;

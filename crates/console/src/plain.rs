@@ -9,10 +9,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::de::Error as _;
 use serde_json::value::RawValue;
 use serde_json::{Error, Value as Json, from_str, json};
+use statordb_insight::literal::{Literal, quoted};
 use statordb_model::limits::NESTING_LEVELS_MAX;
 use statordb_model::{Map, Number, Value};
-
-use crate::literal::{Literal, quoted};
 
 const MARKERS: [&str; 5] = ["$B", "$BS", "$M", "$NS", "$SS"];
 

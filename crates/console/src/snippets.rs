@@ -1,19 +1,9 @@
 //! A request as a command or program that sends it.
 
 use serde_json::Value as Json;
+use statordb_insight::literal::{Literal, quoted, request_members};
 
 use crate::context::list;
-use crate::literal::{Literal, quoted};
-
-/// The order in which people write these members. Others follow.
-const FIRST_MEMBERS: [&str; 6] = [
-    "TableName",
-    "IndexName",
-    "KeyConditionExpression",
-    "FilterExpression",
-    "ExpressionAttributeNames",
-    "ExpressionAttributeValues",
-];
 
 pub struct Snippet<'a> {
     pub operation: &'a str,
@@ -31,7 +21,7 @@ impl Snippet<'_> {
     /// For a POSIX shell.
     pub fn command(&self) -> String {
         let mut lines = vec![format!("aws dynamodb {}", words(self.operation, '-'))];
-        for (name, value) in self.members() {
+        for (name, value) in request_members(self.request) {
             let option = words(name, '-');
             lines.push(match value {
                 Json::Bool(true) => format!("--{option}"),
@@ -48,7 +38,7 @@ impl Snippet<'_> {
         let argument = |(name, value): (&str, &Json)| {
             format!("    {name}={},\n", literal(value, Language::Python).on_one_line())
         };
-        let arguments = String::from_iter(self.members().into_iter().map(argument));
+        let arguments = String::from_iter(request_members(self.request).map(argument));
         let imports = if arguments.contains("base64.") { "base64, boto3" } else { "boto3" };
         format!(
             "import {imports}\n\nclient = boto3.client(\"dynamodb\", endpoint_url={})\nreply = client.{}(\n{arguments})",
@@ -60,20 +50,11 @@ impl Snippet<'_> {
     pub fn javascript(&self) -> String {
         let member =
             |(name, value): (&str, &Json)| (name.to_owned(), literal(value, Language::JavaScript));
-        let input = Literal::Object(self.members().into_iter().map(member).collect()).on_lines();
+        let input = Literal::Object(request_members(self.request).map(member).collect()).on_lines();
         let (command, endpoint) = (format!("{}Command", self.operation), quoted(self.endpoint));
         format!(
             "import {{ DynamoDBClient, {command} }} from \"@aws-sdk/client-dynamodb\";\n\nconst client = new DynamoDBClient({{ endpoint: {endpoint} }});\nconst reply = await client.send(new {command}({input}));"
         )
-    }
-
-    fn members(&self) -> Vec<(&str, &Json)> {
-        let members = self.request.as_object().into_iter().flatten();
-        let mut members = Vec::from_iter(members.map(|(name, value)| (name.as_str(), value)));
-        members.sort_by_key(|(name, _)| {
-            FIRST_MEMBERS.iter().position(|first| first == name).unwrap_or(FIRST_MEMBERS.len())
-        });
-        members
     }
 }
 

@@ -2,7 +2,9 @@
 
 pub mod advice;
 mod arithmetic;
+mod average;
 pub mod cost;
+pub mod literal;
 pub mod meter;
 pub mod plan;
 pub mod prices;

@@ -2,8 +2,9 @@
 
 use std::str::FromStr;
 
-use statordb_model::capacity::{read_units, scan_units_min};
+use statordb_model::capacity::scan_units_min;
 
+use crate::average::units_to_read;
 use crate::prices::Stored;
 use crate::quantity::{Count, MONTH_SECONDS};
 use crate::usage::{Action, Pattern, TableRecord, Usage, names};
@@ -81,9 +82,8 @@ impl Pattern {
     }
 
     fn scans_all(&self) -> bool {
-        let (shape, totals) = (&self.shape, &self.totals);
-        let is_glimpse =
-            shape.limited && shape.condition.is_none() && totals.calls <= totals.passes;
+        let shape = &self.shape;
+        let is_glimpse = self.stops_early() && shape.condition.is_none();
         shape.action == Action::Scan && !shape.assorted && !is_glimpse
     }
 
@@ -98,9 +98,4 @@ impl Pattern {
             Stored { items, bytes: items * totals.bytes_examined / totals.items_examined.max(1.0) };
         Some(if stored.bytes > 0.0 { stored } else { examined })
     }
-}
-
-/// The units for reading an average number of bytes.
-pub(crate) fn units_to_read(bytes: f64, consistent: bool) -> f64 {
-    read_units(bytes.round() as usize, consistent)
 }

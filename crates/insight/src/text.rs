@@ -6,6 +6,8 @@ use crate::prices::Units;
 use crate::quantity::PERIODS;
 
 pub(crate) const WIDTH_COLUMNS: u16 = 100;
+/// A smaller saving rounds to no cent, and is not worth a mention.
+pub const DOLLARS_MIN: f64 = 0.005;
 pub(crate) const NO_TRAFFIC: &str =
     "No requests have been metered. Run your application or tests against the server first.";
 
@@ -64,6 +66,12 @@ pub(crate) fn indented(text: &str, columns: usize) -> String {
     let options =
         textwrap::Options::new(columns).word_splitter(textwrap::WordSplitter::NoHyphenation);
     textwrap::fill(text, options.initial_indent("  ").subsequent_indent("    "))
+}
+
+/// `base`, or if that is taken, the first free one with `joint` and a number from 2 after it.
+pub(crate) fn unused_name(base: &str, joint: &str, is_taken: impl Fn(&str) -> bool) -> String {
+    let numbered = (2..).map(|number| format!("{base}{joint}{number}"));
+    [base.to_owned()].into_iter().chain(numbered).find(|name| !is_taken(name)).unwrap_or_default()
 }
 
 /// Names come from users, and must not steer the terminal.

@@ -24,7 +24,7 @@ pub use json::{ArrayWriter, ObjectWriter};
 pub use map::Map;
 pub use number::Number;
 pub use time::{Timestamp, Version};
-pub use value::{Value, ValueType};
+pub use value::{CONTAINER_BYTES, Value, ValueType};
 pub use wire_enum::WireEnum;
 
 mod wire_enum;

@@ -7,6 +7,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use crate::json::{write_json, write_string};
 use crate::{ArrayWriter, Map, Number, ObjectWriter, WireEnum, wire_enum};
 
+/// The billed size of an empty list or map.
+pub const CONTAINER_BYTES: usize = 3;
+
 wire_enum! {
     pub enum ValueType {
         Binary = "B",
@@ -72,7 +75,6 @@ impl Value {
 
     /// The bytes that DynamoDB bills for the value.
     pub fn size(&self) -> usize {
-        const CONTAINER_BYTES: usize = 3;
         match self {
             Self::String(text) => text.len(),
             Self::Number(number) => number.size(),

@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use serde_json::json;
 use statordb_insight::advice::{DEFAULT_COLLECTION_SIZE, Finding, Options, Report, Rule};
-use statordb_insight::text::{counted, dollars};
+use statordb_insight::text::{DOLLARS_MIN, counted, dollars};
 
 use super::production;
 use crate::context::Context;
@@ -52,7 +52,7 @@ fn card(cx: &Context<'_>, finding: &Finding) -> Markup {
                     h2 { (headline(finding.rule)) }
                     p.facts { span { strong { (finding.table) } } span { (finding.rule) } }
                 }
-                @if finding.monthly_saving_dollars >= 0.005 {
+                @if finding.monthly_saving_dollars >= DOLLARS_MIN {
                     p.saving { "Save " strong { (dollars(finding.monthly_saving_dollars)) } " a month" }
                 }
             }

@@ -1,11 +1,11 @@
 //! The text of an item that is being edited, in plain or DynamoDB JSON.
 
 use maud::{Markup, html};
+use statordb_insight::literal::{Literal, quoted};
 use statordb_model::{Map, Unchecked};
 
 use crate::context::Context;
 use crate::keys::{read_item, wire_value};
-use crate::literal::{Literal, quoted};
 use crate::plain;
 use crate::problem::{Problem, Result};
 use crate::table::Table;

@@ -7,6 +7,7 @@ mod definition;
 mod editor;
 pub mod item;
 mod item_cost;
+mod item_writes;
 pub mod login;
 pub mod new_table;
 pub mod partiql;

@@ -2,12 +2,12 @@
 
 use maud::{Markup, html};
 use serde_json::json;
+use statordb_insight::literal::Literal;
 use statordb_insight::text::{counted, number};
 
 use super::definition::{key_schema, name};
 use crate::address::Address;
 use crate::context::{Context, list, text};
-use crate::literal::Literal;
 use crate::problem::{Problem, Result};
 use crate::reply::{self, Reply};
 use crate::table::Table;

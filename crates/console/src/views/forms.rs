@@ -6,7 +6,7 @@ use super::widgets::alert;
 use crate::address::{Address, Fields};
 use crate::problem::Problem;
 
-pub const KEY_TYPES: [(&str, &str); 3] = [("S", "String"), ("N", "Number"), ("B", "Binary")];
+const KEY_TYPES: [(&str, &str); 3] = [("S", "String"), ("N", "Number"), ("B", "Binary")];
 
 #[derive(Clone, Copy)]
 pub struct Form<'a> {

@@ -143,10 +143,7 @@ impl Follower {
         if !self.share.resize(expected, engine) {
             return Ok(false);
         }
-        let (synced, mut lanes) = (engine.clock.now(), Vec::new());
-        for lane in 0..log.lanes {
-            lanes.push(log::end(engine, log, lane).await?);
-        }
+        let (synced, lanes) = (engine.clock.now(), log::ends(engine, log).await?);
         let unloaded = Some(KeyRange::prefix(space.to_vec()));
         self.position = Some(Position { unloaded, lanes, synced });
         Ok(true)

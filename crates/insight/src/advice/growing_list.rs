@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use statordb_model::limits::ITEM_BYTES_MAX;
 
-use super::{Advisor, Change, Cost, Finding, Fix, Production, Rule, units_to_write};
+use super::{Advisor, Change, Cost, Finding, Fix, Production, Rule};
+use crate::average::units_to_write;
 use crate::text::{bytes, number};
 use crate::usage::{ListKind, ListUse, Pattern};
 

@@ -5,9 +5,11 @@ use statordb_model::key::KeyAttribute;
 use statordb_model::limits::INDEX_PROJECTED_ATTRIBUTES_MAX;
 use statordb_model::schema::{Index, Projection};
 
-use super::{Advisor, Request, listed, units_to_write};
+use super::{Advisor, Request, listed};
+use crate::average::units_to_write;
 use crate::prices::{Stored, Units};
 use crate::requests;
+use crate::text::unused_name;
 use crate::usage::{Items, Pattern};
 
 pub(super) struct IndexPlan {
@@ -78,9 +80,7 @@ impl Advisor<'_> {
             )
         };
         let base = format!("by-{}", Vec::from_iter(keys().map(plain)).join("-"));
-        let mut names =
-            [base.clone()].into_iter().chain((2..).map(|number| format!("{base}-{number}")));
-        let name = names.find(|name| self.table.schema.index(name).is_none()).unwrap_or_default();
+        let name = unused_name(&base, "-", |name| self.table.schema.index(name).is_some());
         IndexPlan { name, partition, sort, projection, new_attribute: None }
     }
 

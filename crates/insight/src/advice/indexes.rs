@@ -35,7 +35,7 @@ impl Advisor<'_> {
             .sum()
     }
 
-    fn production_entries(self, index: &Index) -> Stored {
+    pub(super) fn production_entries(self, index: &Index) -> Stored {
         self.table.stored_at(Some(&index.name), self.production_items())
     }
 

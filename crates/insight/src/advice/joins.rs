@@ -3,7 +3,8 @@
 use statordb_model::schema::{Index, Projection};
 
 use super::lookup::{Lookup, needed};
-use super::{Advisor, Change, Cost, Finding, Fix, Production, Rule, listed, units_to_write};
+use super::{Advisor, Change, Cost, Finding, Fix, Production, Rule, listed};
+use crate::average::units_to_write;
 use crate::prices::{Stored, Units};
 use crate::text::{bytes, counted, number, rounded};
 use crate::usage::{Action, Join, KeyTerm, Pattern, TableRecord, Test};
@@ -184,7 +185,7 @@ impl Advisor<'_> {
             .then(|| lookup.request(&self.table.name, &whole));
         let delete = index.is_global().then(|| self.delete_index(index));
         let requests = [self.create_index(&plan)].into_iter().chain(query).chain(delete).collect();
-        let stored = self.table.stored_at(Some(&index.name), self.production_items());
+        let stored = self.production_entries(index);
         Remedy {
             fix: Fix { summary, requests, ..Fix::default() },
             item_bytes,

@@ -11,8 +11,9 @@ const PADDED_DIGITS: usize = 10;
 impl Pattern {
     /// Whether it asks for a range, the last items or the first ones.
     fn relies_on_order(&self) -> bool {
-        let stops_early = self.shape.limited && self.totals.calls <= self.totals.passes;
-        self.shape.backward || stops_early || self.shape.key.iter().any(|term| term.test.is_range())
+        self.shape.backward
+            || self.stops_early()
+            || self.shape.key.iter().any(|term| term.test.is_range())
     }
 }
 

@@ -7,13 +7,14 @@ mod growing_list;
 mod hot_partition;
 mod index_plan;
 mod indexes;
-mod item_size;
 mod joins;
 mod key_order;
 mod lookup;
+mod near_limit;
 mod new_key;
 mod render;
 mod scans;
+mod wide_item;
 
 use std::str::FromStr;
 
@@ -21,6 +22,7 @@ use serde::Serialize;
 use statordb_model::{WireEnum, wire_enum};
 
 use crate::Scale;
+use crate::average::{units_to_read, units_to_write};
 use crate::prices::{Prices, Stored, Units};
 use crate::usage::{Pattern, TableRecord, Usage, names};
 
@@ -271,21 +273,13 @@ impl Cost {
     }
 }
 
-/// The units for writing an average number of bytes.
-fn units_to_write(bytes: f64) -> f64 {
-    statordb_model::capacity::write_units(bytes.round() as usize)
-}
-
 impl Pattern {
     /// The units on the table if each item that the pattern reads or writes by key had `bytes`.
     fn units_for_item(&self, bytes: f64) -> Units {
-        let in_transaction = self.shape.operation.contains("Transact");
+        let in_transaction = self.shape.is_transactional();
         let units = match self.shape.action.writes() {
             true => Units::writes(units_to_write(bytes)),
-            false => Units::reads(crate::scale::units_to_read(
-                bytes,
-                self.shape.consistent || in_transaction,
-            )),
+            false => Units::reads(units_to_read(bytes, self.shape.consistent || in_transaction)),
         };
         units * if in_transaction { statordb_model::capacity::TRANSACTION_FACTOR } else { 1.0 }
     }

@@ -3,30 +3,18 @@
 use std::fmt;
 
 use indexmap::IndexMap;
-use serde_json::Value;
 
 use super::{Change, Finding, Report};
+use crate::literal::{Layout, Literal};
 use crate::prices::Units;
 use crate::text::{
-    TextTable, WIDTH_COLUMNS, counted, dollars, number, paragraph, printable, units,
+    DOLLARS_MIN, TextTable, WIDTH_COLUMNS, counted, dollars, number, paragraph, printable, units,
 };
 use crate::usage::names;
 
 const INDENT: &str = "   ";
 const DEARER: &str = "With this many writes for each read, the fix costs more than it saves. If the \
     writes only loaded test data, run `statordb reset --usage` after loading it.";
-/// The order in which people write these members. Others follow.
-const MEMBERS: [&str; 9] = [
-    "TableName",
-    "IndexName",
-    "AttributeDefinitions",
-    "KeySchema",
-    "KeyConditionExpression",
-    "FilterExpression",
-    "ProjectionExpression",
-    "ProjectionType",
-    "Projection",
-];
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -68,7 +56,7 @@ impl fmt::Display for Report {
                 others => format!(" (and {} like it)", counted(others as f64, "table")),
             };
             let saving: f64 = findings.iter().map(|finding| finding.monthly_saving_dollars).sum();
-            let saving = if saving >= 0.005 {
+            let saving = if saving >= DOLLARS_MIN {
                 format!(": save {} a month", dollars(saving))
             } else {
                 String::new()
@@ -102,11 +90,10 @@ impl fmt::Display for Finding {
         }
         for request in &self.fix.requests {
             let lead = format!("{INDENT}  {} ", request.operation);
-            writeln!(
-                f,
-                "\n{lead}{}",
-                printable(&json(&request.request, INDENT.len() + 2, lead.len()))
-            )?;
+            let layout = Layout { width: WIDTH_COLUMNS.into(), lowers_atoms: true };
+            let json =
+                layout.lay_out(&Literal::request(&request.request), INDENT.len() + 2, lead.len());
+            writeln!(f, "\n{lead}{}", printable(&json))?;
         }
         Ok(())
     }
@@ -161,44 +148,4 @@ impl Finding {
         ]);
         rows
     }
-}
-
-/// A string cannot be broken, so one that does not fit after its name gets the next line.
-fn member(name: &str, value: &Value, indent: usize) -> String {
-    let column = indent + name.chars().count();
-    let text = json(value, indent, column);
-    let overflows = column + text.chars().count() >= usize::from(WIDTH_COLUMNS);
-    match overflows && value.is_string() && !name.is_empty() {
-        true => format!("{}\n{:indent$}  {text}", name.trim_end(), ""),
-        false => format!("{name}{text}"),
-    }
-}
-
-/// JSON that starts at `column` of a line indented by `indent`, broken only where it does not fit.
-fn json(value: &Value, indent: usize, column: usize) -> String {
-    let (open, close, members) = match value {
-        Value::Array(all) => ('[', ']', Vec::from_iter(all.iter().map(|one| (String::new(), one)))),
-        Value::Object(all) => {
-            let mut all = Vec::from_iter(all);
-            all.sort_by_key(|(name, _)| {
-                MEMBERS.iter().position(|first| first == name).unwrap_or(MEMBERS.len())
-            });
-            (
-                '{',
-                '}',
-                all.into_iter()
-                    .map(|(name, one)| (format!("{}: ", Value::from(&**name)), one))
-                    .collect(),
-            )
-        }
-        _ => return value.to_string(),
-    };
-    let inner = indent + 2;
-    let parts = Vec::from_iter(members.iter().map(|(name, one)| member(name, one, inner)));
-    let flat = format!("{open}{}{close}", parts.join(", "));
-    if !flat.contains('\n') && column + flat.chars().count() < usize::from(WIDTH_COLUMNS) {
-        return flat;
-    }
-    let gap = format!("\n{:inner$}", "");
-    format!("{open}{gap}{}\n{:indent$}{close}", parts.join(&format!(",{gap}")), "")
 }

@@ -6,6 +6,7 @@ use statordb_model::key::KeyAttribute;
 
 use super::lookup::Lookup;
 use super::{Advisor, Change, Cost, Finding, Fix, Production, Request, Rule, listed};
+use crate::average::units_to_read;
 use crate::prices::Stored;
 use crate::text::{counted, number, rounded};
 use crate::usage::{Action, Pattern, Term, Test};
@@ -185,7 +186,7 @@ impl Advisor<'_> {
             _ => examined.bytes / examined.items.max(1.0),
         };
         let is_consistent = pattern.shape.consistent && lookup.index.is_none();
-        let after = |items: f64| crate::scale::units_to_read(items * item_bytes, is_consistent);
+        let after = |items: f64| units_to_read(items * item_bytes, is_consistent);
         let (of, size, grown) = match pattern.scanned_at(self.table, self.production_items()) {
             Some(grown) => ("One scan", counted(self.production_items(), "item"), grown),
             None => {

@@ -6,6 +6,7 @@ use foldhash::quality::FoldHasher;
 use statordb_language::{Change, Condition, Operand, Path, Projection, Source, Step, Update};
 use statordb_model::{Encoded, WireEnum};
 
+use crate::text::unused_name;
 use crate::usage::Expression;
 
 /// Longer names are cut, so that spelling takes time in proportion to the expression.
@@ -69,12 +70,6 @@ impl Examples {
     }
 }
 
-/// `base`, or `base2` if that is taken.
-fn unused(base: &str, is_taken: impl Fn(&str) -> bool) -> String {
-    let numbered = (2..).map(|number| format!("{base}{number}"));
-    [base.to_owned()].into_iter().chain(numbered).find(|name| !is_taken(name)).unwrap_or_default()
-}
-
 impl Spelling for Examples {
     fn text(&mut self, text: &str) {
         self.current.text += text;
@@ -97,7 +92,8 @@ impl Spelling for Examples {
 
     fn value(&mut self, value: &Encoded) {
         let base = format!(":{}", if self.last_name.is_empty() { "v" } else { &self.last_name });
-        let placeholder = unused(&base, |name| self.values.iter().any(|other| other == name));
+        let placeholder =
+            unused_name(&base, "", |name| self.values.iter().any(|other| other == name));
         let json = Some(value.view().json()).filter(|json| json.len() <= EXAMPLE_VALUE_BYTES_MAX);
         let example = json.and_then(|json| serde_json::from_slice(json).ok());
         let elided = || serde_json::json!({ value.value().value_type().as_str(): "..." });

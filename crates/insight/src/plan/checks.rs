@@ -1,6 +1,5 @@
 //! What is wrong with a design.
 
-use statordb_model::capacity::read_units;
 use statordb_model::limits::{
     COLLECTION_BYTES_MAX, GLOBAL_INDEXES_MAX, ITEM_BYTES_MAX, TRANSACTION_BYTES_MAX,
     TRANSACTION_ITEMS_MAX,
@@ -12,7 +11,8 @@ use super::design::{
     fields_of,
 };
 use super::report::{Finding, Rule, Traffic, written};
-use super::step::{Operation, Step, whole};
+use super::step::{Operation, Step};
+use crate::average::units_to_read;
 use crate::prices::Prices;
 use crate::quantity::MONTH_SECONDS;
 use crate::text::{bytes, counted, number};
@@ -197,7 +197,7 @@ impl Design {
     fn waste<'a>(&self, read: &Read, steps: &'a [Step]) -> Option<(Rule, &'a Step, String)> {
         let wanted: f64 = read.targets.iter().map(Target::wanted).sum();
         let size = |target: &Target| target.wanted() * self.item(target.entity).1.bytes;
-        let least = read_units(whole(read.targets.iter().map(size).sum()), read.consistent);
+        let least = units_to_read(read.targets.iter().map(size).sum(), read.consistent);
         let is_selective =
             |target: &Target| target.searches_list || target.conditions().count() > 0;
         let is_wasteful = |step: &Step| step.items > 2.0 * wanted && step.units.read > 2.0 * least;

@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 use serde::Serialize;
 
 use super::report::Report;
-use crate::text::{TextTable, dollars, paragraph, units};
+use crate::text::{DOLLARS_MIN, TextTable, dollars, paragraph, units};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Comparison {
@@ -57,9 +57,8 @@ impl Comparison {
     }
 
     fn verdict(&self) -> String {
-        const HALF_CENT: f64 = 0.005;
         let difference = self.monthly_difference_dollars;
-        let mut verdict = if difference.abs() < HALF_CENT {
+        let mut verdict = if difference.abs() < DOLLARS_MIN {
             "They cost the same.".to_owned()
         } else {
             let cheaper = if difference > 0.0 { "A" } else { "B" };

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
+use statordb_model::CONTAINER_BYTES;
 use statordb_model::key::KeyType;
 use statordb_model::schema::{IndexKind, Projection, TableClass};
 
@@ -276,7 +277,7 @@ impl Entity {
 
     /// What it adds to a list: a map of its attributes, and the element's own byte.
     pub fn element_bytes(&self, attribute_bytes: f64) -> f64 {
-        1.0 + container_bytes() + self.attributes.len() as f64 + attribute_bytes
+        1.0 + CONTAINER_BYTES as f64 + self.attributes.len() as f64 + attribute_bytes
     }
 }
 
@@ -295,11 +296,6 @@ impl Target {
     pub fn wanted(&self) -> f64 {
         self.limit.map_or(self.matched, |limit| limit.min(self.matched))
     }
-}
-
-/// The size of an empty list or map.
-pub(super) fn container_bytes() -> f64 {
-    statordb_model::Value::List(Vec::new()).size() as f64
 }
 
 pub(super) fn fields_of(templates: &[Template]) -> Fields {

@@ -9,6 +9,7 @@ use super::report::Traffic;
 use super::step::{has_scan, total_units};
 use crate::Part;
 use crate::prices::{Prices, Units};
+use crate::text::unused_name;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Proposal {
@@ -103,14 +104,9 @@ impl Design {
         }
         base.truncate(LENGTH_MAX);
         let layouts = &self.tables[entity.table].layouts;
-        let mut name = base.clone();
-        for number in 2.. {
-            if name.len() >= 3 && layouts.iter().all(|layout| layout.index_name() != Some(&name)) {
-                break;
-            }
-            name = format!("{base}{number}");
-        }
-        name
+        unused_name(&base, "", |name| {
+            name.len() < 3 || layouts.iter().any(|layout| layout.index_name() == Some(name))
+        })
     }
 
     /// An index on attributes that the items already have, which DynamoDB fills by itself.

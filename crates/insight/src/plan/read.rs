@@ -8,7 +8,8 @@ use statordb_model::schema::IndexKind;
 
 use super::design::{Design, EntityId, Entry, FieldId, Fields, Layout, Read, Target, fields_of};
 use super::key_range::KeyRange;
-use super::step::{Operation, Step, has_scan, total_units, whole};
+use super::step::{Operation, Step, has_scan, total_units};
+use crate::average::units_to_read;
 use crate::prices::{Stored, Units};
 use crate::text::counted;
 
@@ -57,7 +58,7 @@ impl Design {
 
     fn get_item(&self, entity: EntityId, consistent: bool) -> Step {
         let (layout, item) = self.item(entity);
-        let units = Units::reads(read_units(whole(item.bytes), consistent));
+        let units = Units::reads(units_to_read(item.bytes, consistent));
         Step { units, ..self.step(Operation::GetItem, layout, item) }
     }
 
@@ -66,7 +67,7 @@ impl Design {
         let page = PAGE_BYTES_MAX as f64;
         let full = ((examined.bytes / page).ceil() - 1.0).max(0.0);
         let units = full * read_units(PAGE_BYTES_MAX, consistent)
-            + read_units(whole(examined.bytes - full * page), consistent);
+            + units_to_read(examined.bytes - full * page, consistent);
         let Stored { items, bytes } = examined;
         let step = Step { items, bytes, units: Units::reads(units), ..start };
         if full > 0.0 { step.noting(counted(full + 1.0, "page")) } else { step }

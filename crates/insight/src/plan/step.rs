@@ -104,8 +104,3 @@ pub(super) fn total_units(steps: &[Step]) -> Units {
 pub(super) fn has_scan(steps: &[Step]) -> bool {
     steps.iter().any(|step| step.operation == Operation::Scan)
 }
-
-/// An average size as whole bytes, without letting a rounding error start another unit.
-pub(super) fn whole(bytes: f64) -> usize {
-    bytes.round() as usize
-}

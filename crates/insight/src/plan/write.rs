@@ -1,12 +1,13 @@
 //! Everything that a write touches: its items, their copies, and the indexes of both.
 
-use statordb_model::capacity::{TRANSACTION_FACTOR, write_units};
+use statordb_model::capacity::TRANSACTION_FACTOR;
 
 use super::design::{
     Action, Change, Content, Design, EntityId, Entry, Fields, Layout, Pattern, Read, Target, Write,
     fields_of,
 };
-use super::step::{Operation, Step, whole};
+use super::step::{Operation, Step};
+use crate::average::units_to_write;
 use crate::prices::Units;
 
 /// What one call of a pattern does.
@@ -66,7 +67,7 @@ impl Design {
 
     fn write_step(&self, operation: Operation, layout: &Layout, entry: &Entry, bytes: f64) -> Step {
         let operation = if layout.index.is_some() { Operation::IndexWrite } else { operation };
-        let units = Units::writes(write_units(whole(bytes)));
+        let units = Units::writes(units_to_write(bytes));
         Step { units, bytes, ..self.step(operation, layout, entry) }.repeated(entry.share, 1.0)
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use statordb_model::{ItemRef, ValueRef, ValueType};
+use statordb_model::{CONTAINER_BYTES, ItemRef, ValueRef, ValueType};
 
 use super::items::value_bytes;
 
@@ -82,8 +82,7 @@ impl ListUse {
     }
 
     pub fn entry_bytes(&self) -> f64 {
-        const CONTAINER_BYTES: f64 = 3.0;
-        ((self.list_bytes - CONTAINER_BYTES) / self.entries.max(1.0)).max(1.0)
+        ((self.list_bytes - CONTAINER_BYTES as f64) / self.entries.max(1.0)).max(1.0)
     }
 }
 

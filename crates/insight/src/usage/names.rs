@@ -41,11 +41,7 @@ fn fixed_start(word: &str) -> Option<&str> {
 
 /// Whether `name` fits a pattern in which a star stands for any text.
 pub fn matches(pattern: &str, name: &str) -> bool {
-    let mut pieces = pattern.split('*');
-    let Some(mut rest) = name.strip_prefix(pieces.next().unwrap_or_default()) else { return false };
-    let Some(last) = pieces.next_back() else { return rest.is_empty() };
-    pieces.all(|piece| rest.split_once(piece).map(|(_, after)| rest = after).is_some())
-        && rest.ends_with(last)
+    wildmatch::WildMatch::new(pattern).matches(name)
 }
 
 #[cfg(test)]

@@ -111,6 +111,11 @@ impl Pattern {
         self.totals.passes.max(1.0)
     }
 
+    /// Whether it has a limit, and never asks for a second page.
+    pub fn stops_early(&self) -> bool {
+        self.shape.limited && self.totals.calls <= self.totals.passes
+    }
+
     pub fn filter_terms(&self) -> impl Iterator<Item = &Term> {
         self.terms.iter().filter(|term| !term.is_in_key)
     }

@@ -149,6 +149,10 @@ impl Shape {
         Self { key: other.key.clone(), ..self.clone() } == *other
     }
 
+    pub fn is_transactional(&self) -> bool {
+        self.operation.contains("Transact")
+    }
+
     pub fn templates(&self) -> impl Iterator<Item = &str> {
         self.key.iter().map(|term| term.template.as_str())
     }

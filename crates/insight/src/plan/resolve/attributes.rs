@@ -1,9 +1,9 @@
 //! What an entity's items store: its own fields, copies of its parents', keys and lists.
 
+use statordb_model::CONTAINER_BYTES;
+
 use super::{ATTRIBUTES_MAX, at_most};
-use crate::plan::design::{
-    Attribute, Content, Design, EntityId, Field, Fields, Template, container_bytes,
-};
+use crate::plan::design::{Attribute, Content, Design, EntityId, Field, Fields, Template};
 use crate::plan::file::{AttributeDetails, EntitySpec, Kind};
 use crate::source::{Fault, Path};
 use crate::{KeyTemplate, Part};
@@ -149,8 +149,8 @@ impl Design {
             name: name.to_owned(),
             content: Content::List(element),
             fields: entry.attributes.iter().flat_map(|stored| &stored.fields).copied().collect(),
-            bytes: container_bytes() + length * entry.element_bytes(entry.bytes()),
-            bytes_max: container_bytes() + length_max * entry.element_bytes(entry.bytes_max()),
+            bytes: CONTAINER_BYTES as f64 + length * entry.element_bytes(entry.bytes()),
+            bytes_max: CONTAINER_BYTES as f64 + length_max * entry.element_bytes(entry.bytes_max()),
             share: 1.0,
         };
         self.entities[host].attributes.push(attribute);

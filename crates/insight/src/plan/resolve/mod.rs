@@ -10,7 +10,7 @@ use super::file::DesignFile;
 use crate::source::{Fault, Mistake, Path, Source};
 
 // Entities are compared in pairs, and each pattern with each entity, so their numbers are bounded.
-const ENTITIES_MAX: usize = 100;
+pub(super) const ENTITIES_MAX: usize = 100;
 const PATTERNS_MAX: usize = 500;
 const ATTRIBUTES_MAX: usize = 500;
 const PEAK_MAX: f64 = 1e6;
