@@ -43,6 +43,10 @@ pub struct Config {
     pub stale_reads: Option<Duration>,
     /// Decides the lag of each stale read.
     pub seed: u64,
+    /// The name that ARNs hold, and by which the other regions know this one.
+    pub region: String,
+    /// The name and URL of each other region in which tables may have replicas.
+    pub peers: Vec<(String, String)>,
 }
 
 #[derive(Clone)]
@@ -79,7 +83,7 @@ pub struct TlsFiles {
 
 impl Default for Config {
     fn default() -> Self {
-        let Options { vector_cache_bytes, vector_index_phase, .. } = Options::default();
+        let Options { region, vector_cache_bytes, vector_index_phase, .. } = Options::default();
         Self {
             host: "127.0.0.1".to_owned(),
             port: 0,
@@ -99,6 +103,8 @@ impl Default for Config {
             throttle: false,
             stale_reads: None,
             seed: 0,
+            region,
+            peers: Vec::new(),
         }
     }
 }

@@ -10,12 +10,16 @@
 
 mod config;
 mod exposure;
+mod http_client;
 #[cfg(feature = "cluster")]
 mod local_cluster;
+mod peers;
 mod server;
 mod setup;
 
 pub use config::{Config, Storage, TlsFiles};
+#[doc(hidden)]
+pub use http_client::http_client;
 #[cfg(feature = "cluster")]
 pub use local_cluster::LocalCluster;
 pub use server::{Server, StartError};

@@ -11,7 +11,7 @@ use statordb_store::{Embedded, EmbeddedOptions, OpenError, Store};
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::oneshot;
 
-use crate::{Config, Setup, Storage, exposure};
+use crate::{Config, Setup, Storage, exposure, peers};
 
 /// The connections that may wait to be accepted. The default drops some of a large burst.
 const BACKLOG: i32 = 4096;
@@ -75,6 +75,8 @@ impl Server {
             vector_cache_bytes: config.vector_cache_bytes,
             vector_index_phase: config.vector_index_phase,
             rehearsal: Rehearsal { throttle, stale_reads, seed },
+            region: config.region.clone(),
+            peers: peers::peers(&config)?,
             ..Options::default()
         };
         let scheme = if config.tls.is_some() { "https" } else { "http" };
@@ -160,6 +162,7 @@ async fn run(
         let listener = tokio::net::TcpListener::from_std(listener)?;
         let engine = Engine::open(Arc::clone(&store), options)
             .await
+            .and_then(|engine| engine.check_region().map(|()| engine))
             .map_err(|error| StartError::Tables(error.message().to_owned()))?;
         let jobs = engine.spawn_jobs();
         let setup = Setup { engine: Arc::clone(&engine), runtime: Handle::current() };

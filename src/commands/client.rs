@@ -17,7 +17,6 @@ use super::credentials::{self, variable};
 const DEFAULT_ENDPOINT: &str = "http://127.0.0.1:8000";
 /// The variables that AWS's own tools read, the more specific first.
 const ENDPOINT_VARIABLES: [&str; 2] = ["AWS_ENDPOINT_URL_DYNAMODB", "AWS_ENDPOINT_URL"];
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Outlasts a change to a table on a cluster that has lost a node.
 pub const TIMEOUT_SECONDS: u32 = 120;
 /// One for each thread of the widest import.
@@ -70,15 +69,9 @@ impl ClientOptions {
         if !endpoint.parse().is_ok_and(is_url) {
             return Err(format!("{endpoint:?} is not a URL such as {DEFAULT_ENDPOINT}").into());
         }
-        // Like AWS's clients, this one follows no redirect: a request is meant for one server.
-        let config = Agent::config_builder()
-            .http_status_as_error(false)
-            .max_redirects(0)
+        let config = statordb::http_client()?
             .max_idle_connections(IDLE_CONNECTIONS_MAX)
             .max_idle_connections_per_host(IDLE_CONNECTIONS_MAX)
-            .proxy(None)
-            .tls_config(credentials::tls()?)
-            .timeout_connect(Some(CONNECT_TIMEOUT))
             .timeout_global(Some(Duration::from_secs(self.timeout.into())));
         Ok(Client {
             agent: config.build().into(),

@@ -18,6 +18,7 @@ mod keys;
 mod patience;
 mod plan;
 mod prices;
+mod regions;
 mod rehearsal;
 mod report;
 mod reset;
@@ -47,7 +48,7 @@ pub struct CommandLine {
 #[derive(Subcommand)]
 enum Command {
     /// Run the server
-    Serve(serve::Arguments),
+    Serve(Box<serve::Arguments>),
     /// Run two nodes on a sharded MongoDB cluster, all on this machine
     #[cfg(feature = "cluster")]
     Cluster(cluster::Arguments),
@@ -90,8 +91,8 @@ impl CommandLine {
     }
 
     pub fn run(self) -> Outcome {
-        match self.command.unwrap_or(Command::Serve(self.serve)) {
-            Command::Serve(arguments) => serve::run(arguments),
+        match self.command.unwrap_or(Command::Serve(Box::new(self.serve))) {
+            Command::Serve(arguments) => serve::run(*arguments),
             #[cfg(feature = "cluster")]
             Command::Cluster(arguments) => cluster::run(arguments),
             Command::Demo(arguments) => demo::run(arguments),

@@ -11,7 +11,7 @@ use tracing::level_filters::LevelFilter;
 
 use super::signals::Signals;
 use super::transfer::init::InitOptions;
-use super::{Outcome, rehearsal};
+use super::{Outcome, regions, rehearsal};
 
 pub const DEFAULT_FOLDER: &str = "./statordb-data";
 pub const DEFAULT_PORT: u16 = 8000;
@@ -52,6 +52,8 @@ pub struct Arguments {
     init: InitOptions,
     #[command(flatten)]
     access: Access,
+    #[command(flatten)]
+    regions: regions::Flags,
     #[command(flatten)]
     limits: Limits,
     #[command(flatten)]
@@ -201,6 +203,7 @@ pub fn run(arguments: Arguments) -> Outcome {
     }
     arguments.rehearsal.apply(&mut config);
     arguments.access.apply(&mut config);
+    arguments.regions.apply(&mut config);
     arguments.limits.apply(&mut config);
     arguments.logs.start();
     allow_descriptors(config.max_connections);
@@ -230,10 +233,12 @@ fn greet(endpoint: &str, config: &Config) -> io::Result<()> {
         Storage::Cluster(..) => writeln!(out, "Data is kept in MongoDB")?,
         _ => writeln!(out, "Data is in memory, and ends with the server")?,
     }
+    regions::announce(config, &mut out)?;
     rehearsal::announce(config, &mut out)?;
     if let Some(keys) = &config.keys {
         return writeln!(out, "Requests must be signed with a key from {}", keys.display());
     }
     writeln!(out, "Try it:\n  AWS_ACCESS_KEY_ID=local AWS_SECRET_ACCESS_KEY=local \\")?;
-    writeln!(out, "    aws dynamodb list-tables --region us-east-1 --endpoint-url {endpoint}")
+    let region = &config.region;
+    writeln!(out, "    aws dynamodb list-tables --region {region} --endpoint-url {endpoint}")
 }

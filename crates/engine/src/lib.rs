@@ -19,6 +19,7 @@ mod metering;
 mod operations;
 mod read;
 mod rehearsal;
+mod replication;
 mod request;
 mod snapshot;
 mod streams;
@@ -26,6 +27,7 @@ mod tables;
 mod vectors;
 mod write;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -40,6 +42,7 @@ pub use clock::{Clock, SystemClock};
 pub use jobs::{Jobs, Progress};
 pub use operations::TARGETS;
 pub use rehearsal::Rehearsal;
+pub use replication::{LinkStatus, Links, Peer, REPLICATE_TARGET};
 
 use call::Call;
 use catalog::Catalog;
@@ -50,6 +53,8 @@ use rehearsal::{History, Lag, Throttle};
 pub struct Options {
     /// The region that ARNs name.
     pub region: String,
+    /// The other regions in which tables may have replicas, by name.
+    pub peers: BTreeMap<String, Arc<dyn Peer>>,
     /// The lanes of each new change log. One is enough for one writer; a cluster has its own number.
     pub lanes: u32,
     pub clock: Arc<dyn Clock>,
@@ -66,6 +71,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             region: "us-east-1".to_owned(),
+            peers: BTreeMap::new(),
             lanes: 1,
             clock: Arc::new(SystemClock),
             vector_cache_bytes: 1 << 30,

@@ -73,6 +73,11 @@ impl Call<'_> {
 impl Consumed {
     pub fn charge(&self) -> Charge<'_> {
         let vector_bytes = self.on_vectors.iter().map(|(_, bytes)| bytes).sum();
-        Charge { on_table: self.on_table, on_indexes: &self.on_indexes, vector_bytes }
+        Charge {
+            on_table: self.on_table,
+            on_indexes: &self.on_indexes,
+            vector_bytes,
+            on_replicas: 0.0,
+        }
     }
 }

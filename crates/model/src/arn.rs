@@ -3,6 +3,14 @@
 /// The account that AWS's own examples use.
 pub const ACCOUNT: &str = "123456789012";
 
+pub const REGION_BYTES_MAX: usize = 64;
+
+/// A region's name goes into ARNs, signatures and the labels of metrics.
+pub fn is_region_name(name: &str) -> bool {
+    let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
+    (1..=REGION_BYTES_MAX).contains(&name.len()) && name.bytes().all(is_allowed)
+}
+
 pub fn table_arn(region: &str, table: &str) -> String {
     format!("arn:aws:dynamodb:{region}:{ACCOUNT}:table/{table}")
 }

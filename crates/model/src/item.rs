@@ -45,6 +45,13 @@ impl Item {
         item.finish(size)
     }
 
+    /// What stands in the place of a deleted item: its key attributes, which no read shows.
+    pub fn tombstone(key: &Map) -> Self {
+        let mut bytes = Vec::from(Self::new(key).0);
+        bytes[1] |= TOMBSTONE;
+        Self(bytes.into())
+    }
+
     pub fn view(&self) -> ItemRef<'_> {
         ItemRef::parse(&self.0).expect("an item is made only from bytes that parse")
     }
@@ -89,7 +96,11 @@ impl<'a> ItemRef<'a> {
 
     /// The item that a read should see in a row: none if the row is absent or a tombstone.
     pub fn live(row: Option<&'a [u8]>) -> Result<Option<Self>> {
-        Ok(row.map(Self::parse).transpose()?.filter(|item| item.header[1] & TOMBSTONE == 0))
+        Ok(row.map(Self::parse).transpose()?.filter(|item| !item.is_tombstone()))
+    }
+
+    pub fn is_tombstone(self) -> bool {
+        self.header[1] & TOMBSTONE != 0
     }
 
     pub fn to_item(self) -> Item {

@@ -13,6 +13,7 @@ mod map;
 mod number;
 pub mod policy;
 pub mod schema;
+mod shorten;
 mod time;
 mod value;
 
@@ -23,6 +24,7 @@ pub use item::{Item, ItemRef};
 pub use json::{ArrayWriter, ObjectWriter};
 pub use map::Map;
 pub use number::Number;
+pub use shorten::shortened;
 pub use time::{Timestamp, Version};
 pub use value::{CONTAINER_BYTES, Value, ValueType};
 pub use wire_enum::WireEnum;

@@ -12,6 +12,11 @@ use serde::{Deserialize, Serialize};
 pub struct Timestamp(pub u64);
 
 impl Timestamp {
+    /// A microsecond later.
+    pub fn next(self) -> Self {
+        Self(self.0.saturating_add(1))
+    }
+
     pub fn whole_seconds(self) -> u64 {
         self.0 / 1_000_000
     }
@@ -49,7 +54,9 @@ impl Sub<Duration> for Timestamp {
 }
 
 /// Orders the writes to an item: a hybrid logical clock, then the writer's origin to break ties.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct Version {
     /// The time of the write, raised above the clock of every version that the write read.
     pub clock: Timestamp,

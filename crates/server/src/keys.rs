@@ -13,7 +13,7 @@ use ring::hmac;
 use statordb_engine::Identity;
 use statordb_model::{Error, ErrorKind, Result};
 
-use crate::sigv4::Signature;
+use crate::sigv4::{Credentials, Signature};
 use crate::{FileError, KeyFile, Watched};
 
 const SECRET_BYTES_MIN: usize = 16;
@@ -66,6 +66,13 @@ impl Keys {
             }
         }
         Ok(Self(keys))
+    }
+
+    /// For signing with the key of this name.
+    pub fn credentials(&self, name: &str) -> Option<Credentials> {
+        let (id, key) = self.0.iter().find(|(_, key)| key.identity.name() == name)?;
+        let (access_key_id, secret_access_key) = (id.clone(), key.secret.clone());
+        Some(Credentials { access_key_id, secret_access_key, session_token: None })
     }
 
     /// Makes the checks that need no body, so that a stranger's is never kept.

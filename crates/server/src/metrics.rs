@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Write};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use statordb_engine::TARGETS;
+use statordb_engine::{LinkStatus, TARGETS};
 use statordb_model::{ErrorKind, WireEnum};
 
 /// The upper bounds of the latency histogram's buckets, before the one that has none.
@@ -75,6 +75,7 @@ pub(crate) struct Gauges {
     pub healthy: bool,
     pub connections: usize,
     pub request_memory_bytes: usize,
+    pub links: Vec<LinkStatus>,
 }
 
 pub(crate) struct Metrics {
@@ -107,6 +108,7 @@ impl Metrics {
         let mut out = String::new();
         self.write_totals(gauges, &mut out)
             .and_then(|()| self.write_operations(&mut out))
+            .and_then(|()| write_links(&gauges.links, &mut out))
             .expect("writing to a string cannot fail");
         out
     }
@@ -156,6 +158,22 @@ impl Metrics {
         }
         Ok(())
     }
+}
+
+fn write_links(links: &[LinkStatus], out: &mut String) -> fmt::Result {
+    let mut each = |metric: &str, help: &str, value: fn(&LinkStatus) -> f64| {
+        links.first().map_or(Ok(()), |_| describe(out, metric, "gauge", help))?;
+        links.iter().try_for_each(|link| {
+            let (table, region) = (&link.table_name, &link.region_name);
+            writeln!(out, "{metric}{{table=\"{table}\",region=\"{region}\"}} {}", value(link))
+        })
+    };
+    let help = "The age of the oldest write that the region has not acknowledged.";
+    each("statordb_replication_lag_seconds", help, |link| link.lag_seconds)?;
+    let help = "0 while attempts to send to the region fail.";
+    each("statordb_replication_up", help, |link| link.failure.is_none().into())?;
+    let help = "1 while all of the table's items are being sent to the region.";
+    each("statordb_replication_copying", help, |link| link.copied_percent.is_some().into())
 }
 
 /// Targets share long prefixes, so their lengths tell most of them apart sooner.

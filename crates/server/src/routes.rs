@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use hyper::body::Incoming;
 use hyper::header::{CONNECTION, HOST, HeaderValue, WWW_AUTHENTICATE};
@@ -9,7 +10,7 @@ use hyper::http::request::Parts;
 use hyper::{Method, Request, StatusCode};
 use jiff::Timestamp;
 use statordb_console::Console;
-use statordb_engine::{Engine, Identity, METRICS_ACTION};
+use statordb_engine::{Engine, Identity, LinkStatus, METRICS_ACTION};
 use statordb_model::{Error, ErrorKind, Result};
 use tokio::sync::Semaphore;
 
@@ -20,6 +21,8 @@ use crate::patience::Wait;
 use crate::protocol::Exchange;
 use crate::reply::{self, Reply};
 use crate::{Keys, Settings, Watched, body, browsers};
+
+const STORE_PATIENCE: Duration = Duration::from_secs(2);
 
 pub(crate) struct Routes {
     pub engine: Arc<Engine>,
@@ -64,7 +67,7 @@ impl Routes {
                         Exchange { routes: self, peer, host, head: &head }.answer(&mut body).await
                     }
                     (&Method::GET | &Method::HEAD, "/") => self.health(host),
-                    (&Method::GET, "/metrics") => self.scrape(&head, peer),
+                    (&Method::GET, "/metrics") => Box::pin(self.scrape(&head, peer)).await,
                     (&Method::OPTIONS, _) => reply::text(StatusCode::OK, String::new()),
                     _ => reply::text(StatusCode::NOT_FOUND, "not found\n".to_owned()),
                 };
@@ -90,7 +93,7 @@ impl Routes {
         }
     }
 
-    fn scrape(&self, head: &Parts, peer: &Peer) -> Reply {
+    async fn scrape(&self, head: &Parts, peer: &Peer) -> Reply {
         let keys = self.settings.keys.as_ref().map(Watched::get);
         let identity = match keys.as_deref().map(|keys| identify_reader(keys, head)).transpose() {
             Ok(identity) => identity,
@@ -108,9 +111,16 @@ impl Routes {
             healthy: self.engine.health().is_ok(),
             connections: self.settings.connections_max - self.places.available_permits(),
             request_memory_bytes: self.memory.used(),
+            links: self.link_statuses().await,
         };
         let text = self.metrics.render(&gauges);
         reply::build(StatusCode::OK, "text/plain; version=0.0.4; charset=utf-8", text.into())
+    }
+
+    /// The other metrics matter most when the store fails or hangs, so they do not wait for it.
+    async fn link_statuses(&self) -> Vec<LinkStatus> {
+        let statuses = tokio::time::timeout(STORE_PATIENCE, self.engine.link_statuses()).await;
+        statuses.ok().and_then(Result::ok).unwrap_or_default()
     }
 }
 

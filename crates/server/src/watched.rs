@@ -43,6 +43,12 @@ impl<T> Watched<T> {
         self.value.load_full()
     }
 
+    /// For a value that nothing else refreshes.
+    pub fn latest(&self) -> Arc<T> {
+        self.refresh();
+        self.get()
+    }
+
     /// Files that cannot be used leave the value as it was.
     pub(crate) fn refresh(&self) {
         let current = stamps(&self.paths);

@@ -12,7 +12,6 @@ use ureq::tls::RootCerts;
 
 use super::Fallible;
 use crate::commands::client::{Client, ClientOptions, TIMEOUT_SECONDS};
-use crate::commands::credentials;
 
 pub struct Endpoint {
     pub name: String,
@@ -87,7 +86,8 @@ fn is_loopback(host: &str) -> bool {
 /// Trusts the servers that the other commands trust.
 fn connector() -> Fallible<TlsConnector> {
     let mut roots = RootCertStore::empty();
-    if let RootCerts::Specific(bundle) = credentials::tls()?.root_certs() {
+    if let RootCerts::Specific(bundle) = statordb::http_client()?.build().tls_config().root_certs()
+    {
         roots.add_parsable_certificates(bundle.iter().map(|each| CertificateDer::from(each.der())));
     } else {
         roots.extend(webpki_roots::TLS_SERVER_ROOTS.iter().cloned());

@@ -13,6 +13,7 @@ pub mod new_table;
 pub mod partiql;
 mod production;
 pub mod query;
+mod replicas;
 pub mod settings;
 pub mod stream;
 pub mod tables;

@@ -34,10 +34,12 @@ pub async fn page(cx: &Context<'_>, table: &Table) -> Result<Reply> {
         }
     }
     let form = Form { fields: &cx.fields, problem: problem.as_ref() };
+    let replicas = super::replicas::card(cx, table).await;
     let content = html! {
         div.columns {
             div.stack {
                 section.card { h2.title { "Indexes" } (indexes(table)) }
+                (replicas)
                 details.card.padded {
                     summary { "The full description" }
                     pre tabindex="0" { (Literal::json(&table.description).on_lines()) }

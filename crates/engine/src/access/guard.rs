@@ -62,7 +62,7 @@ impl Call<'_> {
     }
 
     /// Checks an action on the whole of a table, index, stream or backup.
-    fn authorize_on(&self, action: &str, arn: Arn<'_>) -> Result<()> {
+    pub(crate) fn authorize_on(&self, action: &str, arn: Arn<'_>) -> Result<()> {
         let describes =
             action.starts_with("dynamodb:Describe") || action.starts_with("dynamodb:List");
         let partitions = if describes { Partitions::None } else { Partitions::All };

@@ -61,7 +61,7 @@ impl ItemActions {
             Action::Update(_) => self.update,
             Action::Delete => self.delete,
             Action::Check => self.check,
-            Action::Expire(_) => None,
+            Action::Expire(_) | Action::Replicate => None,
         }
     }
 

@@ -34,10 +34,13 @@ pub(crate) fn table_not_found(name: &str) -> Error {
     Error::new(ErrorKind::TableNotFound, format!("Table not found: {name}"))
 }
 
-/// Refuses a table that is being restored, with the kind of error that the operation has for that.
+/// Refuses a table that is still being filled, with the kind of error that the operation has for that.
 pub(crate) fn check_is_whole(table: &Table, kind: ErrorKind) -> Result<()> {
     match table.filling {
         Some(_) => Err(Error::new(kind, format!("Table is being restored: {}", table.name))),
+        None if table.is_joining() => {
+            Err(Error::new(kind, format!("Replica is being created: {}", table.name)))
+        }
         None => Ok(()),
     }
 }

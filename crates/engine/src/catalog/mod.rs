@@ -30,13 +30,15 @@ use crate::clock::HybridClock;
 pub(crate) struct Definition {
     table: Table,
     retired: AtomicBool,
+    /// Wakes replication. Only writes to a global table raise it.
+    pub written: Notify,
 }
 
 pub(crate) type TableRef = Arc<Definition>;
 
 impl Definition {
     fn new(table: Table) -> TableRef {
-        Arc::new(Self { table, retired: AtomicBool::new(false) })
+        Arc::new(Self { table, retired: AtomicBool::new(false), written: Notify::new() })
     }
 
     /// The next revision, to be changed.

@@ -42,7 +42,7 @@ pub(super) async fn check(
     }
     if let Some(space) = collections {
         walk.end_collection().await?;
-        let surplus = count_rows(engine, space).await?.saturating_sub(walk.collections);
+        let surplus = count_rows(engine, space, |_| true).await?.saturating_sub(walk.collections);
         walk.checked.add(place, "an item collection has no items", surplus);
     }
     Ok(())
@@ -117,7 +117,10 @@ impl Walk<'_> {
 
     /// Compares the count that descriptions report with the space's rows, and gives their number.
     async fn count(&mut self, space: Space, place: &str) -> Result<u64> {
-        let rows = count_rows(self.engine, space).await?;
+        let holds_items = space == self.table.key.space;
+        let counts =
+            |row: &[u8]| !holds_items || !ItemRef::parse(row).is_ok_and(ItemRef::is_tombstone);
+        let rows = count_rows(self.engine, space, counts).await?;
         let reported = self.engine.store.tally(space.bytes()).await.or_fail()?.rows;
         let fault = format!("it reports {reported} items, but holds {rows}");
         self.checked.add(place, &fault, (reported != rows).into());
@@ -146,10 +149,10 @@ fn decode(table: &Table, key: &[u8], row: &[u8]) -> Result<Option<Item>> {
     }
 }
 
-async fn count_rows(engine: &Engine, space: Space) -> Result<u64> {
+async fn count_rows(engine: &Engine, space: Space, counts: impl Fn(&[u8]) -> bool) -> Result<u64> {
     let (mut pages, mut count) = (Pages::of(space), 0);
     while let Some(rows) = pages.next(engine).await? {
-        count += rows.len() as u64;
+        count += rows.iter().filter(|(_, row)| counts(row)).count() as u64;
     }
     Ok(count)
 }

@@ -15,7 +15,8 @@ use std::time::Duration;
 use statordb_model::Result;
 use tokio::task::JoinSet;
 
-use crate::Engine;
+use crate::replication::Tombstones;
+use crate::{Engine, Links};
 
 /// How long the jobs rest when they have nothing to do and no table changes.
 const REST: Duration = Duration::from_millis(500);
@@ -35,7 +36,9 @@ enum Scope {
 }
 
 /// Busy if any of the named steps was. A failure is reported only once the others are idle.
-fn overall<'a>(steps: impl IntoIterator<Item = (&'a str, Result<Progress>)>) -> Result<Progress> {
+pub(crate) fn overall<'a>(
+    steps: impl IntoIterator<Item = (&'a str, Result<Progress>)>,
+) -> Result<Progress> {
     let mut outcome = Ok(Progress::Idle);
     for (name, step) in steps {
         match step {
@@ -56,6 +59,7 @@ pub struct Jobs {
     expire: expire::Expire,
     garbage: garbage::Garbage,
     tokens: tokens::Tokens,
+    tombstones: Tombstones,
     trim: trim::Trim,
     usage: usage::Reporter,
 }
@@ -68,6 +72,7 @@ impl Jobs {
             expire: Default::default(),
             garbage: Default::default(),
             tokens: Default::default(),
+            tombstones: Default::default(),
             trim: Default::default(),
             usage: Default::default(),
         }
@@ -85,6 +90,7 @@ impl Jobs {
                 ("copy", copy::step(engine).await),
                 ("garbage", self.garbage.step(engine).await),
                 ("tokens", self.tokens.step(engine).await),
+                ("tombstones", self.tombstones.step(engine).await),
                 ("trim", self.trim.step(engine).await),
                 ("upkeep", upkeep::step(engine).await),
             ]);
@@ -129,6 +135,7 @@ impl Engine {
             running.spawn(async move { engine.catalog.follow().await });
         } else {
             running.spawn(self.jobs(Scope::Both).run());
+            running.spawn(Links::run(Arc::clone(self)));
         }
         running
     }
@@ -140,7 +147,9 @@ impl Engine {
     /// Runs the common jobs whenever no other node does.
     async fn lead(self: Arc<Self>) {
         while let Some(node) = self.store.node() {
-            let jobs = Box::pin(self.jobs(Scope::Common).run());
+            let jobs = Box::pin(async {
+                tokio::join!(self.jobs(Scope::Common).run(), Links::run(Arc::clone(&self)));
+            });
             if let Err(error) = node.exclusively("jobs", jobs).await {
                 tracing::debug!(%error, "this node does not run the common jobs");
             }

@@ -6,8 +6,9 @@ use statordb_model::{ErrorKind, Result, Timestamp};
 use statordb_store::KeyRange;
 
 use super::Progress;
+use crate::catalog::TableRef;
 use crate::failure::OrFail;
-use crate::{Engine, log, streams};
+use crate::{Engine, log, replication, streams};
 
 const ROWS_PER_STEP: usize = 1024;
 
@@ -35,8 +36,10 @@ impl Trim {
         }
         let minute = now.whole_seconds() / 60;
         if self.ranges.is_empty() && minute != self.swept_minute {
+            for table in tables.by_space.values() {
+                self.ranges.extend(spent(engine, table, now).await?);
+            }
             self.swept_minute = minute;
-            self.ranges = tables.by_space.values().flat_map(|table| spent(table, now)).collect();
         }
         while let Some(range) = self.ranges.pop() {
             // Looking first spares an idle store the write.
@@ -66,8 +69,13 @@ fn prune(table: &mut Table, now: Timestamp) {
 }
 
 /// In each lane, the records from before the moment that the table's readers need.
-fn spent(table: &Table, now: Timestamp) -> impl Iterator<Item = KeyRange> {
-    let kept = table.log.as_ref().zip(log::keep_from(table, now));
-    kept.into_iter()
-        .flat_map(|(log, from)| (0..log.lanes).map(move |lane| log::range(log, lane, 0..from.0)))
+async fn spent(engine: &Engine, table: &TableRef, now: Timestamp) -> Result<Vec<KeyRange>> {
+    let Some((log, from)) = table.log.as_ref().zip(log::keep_from(table, now)) else {
+        return Ok(Vec::new());
+    };
+    let ends = match table.global() {
+        Some(_) => replication::release_log(engine, table, from).await?,
+        None => vec![from.0; log.lanes as usize],
+    };
+    Ok((0..).zip(ends).map(|(lane, end)| log::range(log, lane, 0..end)).collect())
 }

@@ -32,7 +32,17 @@ pub(crate) async fn read(
 
 /// A sequence number above those of the lane's records, and not above that of any still to come.
 pub(crate) async fn end(engine: &Engine, log: &Log, lane: u32) -> Result<u64> {
-    let backward = KeyRange { direction: Direction::Backward, ..range(log, lane, 0..u64::MAX) };
+    end_before(engine, log, lane, u64::MAX).await
+}
+
+/// The [`end`] that the lane would have without the records from `sequence` on.
+pub(crate) async fn end_before(
+    engine: &Engine,
+    log: &Log,
+    lane: u32,
+    sequence: u64,
+) -> Result<u64> {
+    let backward = KeyRange { direction: Direction::Backward, ..range(log, lane, 0..sequence) };
     let mut end = 0;
     let visit = |last: Record<'_>| {
         end = last.sequence + 1;

@@ -5,6 +5,7 @@
 //! on lies at or after that moment's number, where a few earlier ones may lie too.
 //!
 //! Whatever reads the log states its needs in two places: [`active`] and [`keep_from`].
+//! Replication has none of its own, because a global table always has a stream.
 
 mod lane;
 mod record;
@@ -13,7 +14,7 @@ use statordb_model::Timestamp;
 use statordb_model::schema::{Log, Table};
 use statordb_store::Mutation;
 
-pub(crate) use lane::{end, ends, range, read};
+pub(crate) use lane::{end, end_before, ends, range, read};
 pub(crate) use record::{Cause, Change, Record};
 
 use crate::catalog::Edit;

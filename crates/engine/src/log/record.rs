@@ -8,6 +8,9 @@
 //! | 8 + 4 | version: clock and origin |
 //! | 4 | length of the old item, 0 if there was none |
 //! | rest | the old item, then the new one if there is one, both as they are stored |
+//!
+//! In a global table, a deletion has its tombstone in the place of the new item, and a write that
+//! changed nothing but the version has a record too.
 
 use statordb_model::{Error, Item, ItemRef, Result, Timestamp, Version};
 
@@ -21,10 +24,12 @@ pub(crate) enum Cause {
     Expiry = 1,
     /// It fills a table that is being restored.
     Restore = 2,
+    /// Another region took it. The record's version tells when it arrived, and its item's is the write's.
+    Replication = 3,
 }
 
 impl Cause {
-    const ALL: &[Self] = &[Self::Request, Self::Expiry, Self::Restore];
+    const ALL: &[Self] = &[Self::Request, Self::Expiry, Self::Restore, Self::Replication];
 }
 
 /// One write that changed an item.
@@ -33,14 +38,16 @@ pub(crate) struct Change<'a> {
     pub key: &'a [u8],
     pub old: Option<&'a Item>,
     pub new: Option<&'a Item>,
+    /// What a global table keeps if there is no new item.
+    pub tombstone: Option<&'a Item>,
     pub version: Version,
     pub cause: Cause,
 }
 
 impl Change<'_> {
     pub(super) fn encode(self, revision: u64) -> Vec<u8> {
-        let [old, new] =
-            [self.old, self.new].map(|image| image.map_or(&[][..], |item| item.bytes()));
+        let [old, new] = [self.old, self.new.or(self.tombstone)]
+            .map(|image| image.map_or(&[][..], |item| item.bytes()));
         let parts: [&[u8]; _] = [
             &[FORMAT, self.cause as u8],
             &revision.to_le_bytes(),
@@ -54,7 +61,7 @@ impl Change<'_> {
     }
 }
 
-/// A change, read in place from the log. It has at least one of its two images.
+/// A change, read in place from the log. Unless it is silent, it has at least one of its images.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Record<'a> {
     pub sequence: u64,
@@ -64,9 +71,16 @@ pub(crate) struct Record<'a> {
     pub version: Version,
     pub old: Option<ItemRef<'a>>,
     pub new: Option<ItemRef<'a>>,
+    /// What the write left in the table: the new item, or a tombstone.
+    pub left: Option<ItemRef<'a>>,
 }
 
 impl<'a> Record<'a> {
+    /// Whether the write changed nothing that a user can see.
+    pub fn is_silent(&self) -> bool {
+        self.old.map(ItemRef::json) == self.new.map(ItemRef::json)
+    }
+
     pub(super) fn decode(key: &[u8], row: &'a [u8]) -> Result<Self> {
         Self::parse(key, row).ok_or_else(|| Error::damaged("change record"))
     }
@@ -78,7 +92,9 @@ impl<'a> Record<'a> {
         let (origin, rest) = rest.split_first_chunk()?;
         let (old_bytes, images) = rest.split_first_chunk().filter(|(_, rest)| !rest.is_empty())?;
         let (old, new) = images.split_at_checked(u32::from_le_bytes(*old_bytes) as usize)?;
-        let image = |bytes: &'a [u8]| ItemRef::live((!bytes.is_empty()).then_some(bytes)).ok();
+        let image =
+            |bytes: &'a [u8]| (!bytes.is_empty()).then(|| ItemRef::parse(bytes)).transpose();
+        let (old, left) = (image(old).ok()?, image(new).ok()?);
         Some(Self {
             sequence: u64::from_be_bytes(*key.last_chunk()?),
             cause: *Cause::ALL.iter().find(|known| **known as u8 == cause)?,
@@ -87,8 +103,9 @@ impl<'a> Record<'a> {
                 clock: Timestamp(u64::from_le_bytes(*clock)),
                 origin: u32::from_le_bytes(*origin),
             },
-            old: image(old)?,
-            new: image(new)?,
+            old,
+            new: left.filter(|item| !item.is_tombstone()),
+            left,
         })
     }
 }

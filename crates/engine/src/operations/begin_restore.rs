@@ -4,16 +4,13 @@ use std::collections::HashSet;
 
 use serde::Deserialize;
 use serde_json::Value;
-use statordb_model::key::KeyLayout;
-use statordb_model::limits::KEY_PARTS_MAX;
-use statordb_model::schema::{Filling, Lease, Recovery, Table};
+use statordb_model::schema::{Filling, Lease, Table};
 use statordb_model::{Error, ObjectWriter, Result};
 
 use crate::backups::restore::check_name_is_free;
 use crate::backups::transfer;
 use crate::catalog::Edit;
-use crate::constraints::Constraints;
-use crate::tables::vectors;
+use crate::tables::{soundness, vectors};
 use crate::{Call, Options};
 
 #[derive(Deserialize)]
@@ -49,16 +46,7 @@ fn read(definition: &Value) -> Result<Table> {
     if let Some(member) = first_lost(definition, &understood) {
         return Err(invalid(&format_args!("this statordb does not know `{member}`. Upgrade it")));
     }
-    let mut constraints = Constraints::default();
-    constraints.name("name", &table.name);
-    table.indexes.iter().for_each(|index| constraints.name("indexes.name", &index.name));
-    table.vector_indexes.iter().for_each(|it| constraints.name("vector_indexes.name", &it.name));
-    let days = table.recovery.map(|recovery| recovery.days.into());
-    constraints.number("recovery.days", days, 1..=Recovery::DAYS_MAX.into());
-    constraints.finish()?;
-    if !has_sound_keys(&table) {
-        return Err(invalid(&format_args!("the keys of {} are not valid", table.name)));
-    }
+    soundness::check(&table, invalid)?;
     Ok(table)
 }
 
@@ -80,22 +68,6 @@ fn first_lost<'a>(given: &'a Value, understood: &Value) -> Option<&'a str> {
         }
         _ => None,
     }
-}
-
-fn has_sound_keys(table: &Table) -> bool {
-    let fits = |key: &KeyLayout, parts_max| {
-        (1..=parts_max).contains(&key.partition.len()) && key.sort.len() <= parts_max
-    };
-    let tells_items_apart =
-        |key: &KeyLayout| table.key.declared().all(|part| key.attributes().any(|it| it == part));
-    let mut index_keys = table.indexes.iter().map(|index| &index.key);
-    fits(&table.key, 1)
-        && table.key.tiebreak.is_empty()
-        && index_keys.all(|key| fits(key, KEY_PARTS_MAX) && tells_items_apart(key))
-        && table
-            .vector_indexes
-            .iter()
-            .all(|index| index.key == vectors::layout(index.hash(), &table.key, index.key.space))
 }
 
 fn define(source: &Table, lease: Lease, options: &Options, edit: &mut Edit) -> Result<Table> {

@@ -14,7 +14,7 @@ use crate::tables::indexes::{IndexRequest, NewIndex};
 use crate::tables::keys::{self, AttributeDefinition, KeySchema, KeySchemaElement};
 use crate::tables::settings::{Settings, SettingsRequest};
 use crate::tables::vectors::{self, NewVectorIndex, VectorIndexRequest};
-use crate::tables::{NO_REPLICAS, policy, tags};
+use crate::tables::{ONE_ACCOUNT, policy, tags};
 use crate::{Call, Options};
 
 #[derive(Deserialize)]
@@ -75,7 +75,7 @@ impl Request {
                 self.global_table_settings_replication_mode.is_some(),
             ),
         ];
-        refuse_present(&replication, NO_REPLICAS)?;
+        refuse_present(&replication, ONE_ACCOUNT)?;
         let policy = self.resource_policy.as_deref().map(policy::parse).transpose()?;
         let indexes = local?.into_iter().chain(global?).collect();
         Ok(NewTable { name, attributes, key, indexes, vectors: vectors?, tags, settings, policy })

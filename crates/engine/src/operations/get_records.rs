@@ -79,7 +79,7 @@ async fn read_page(
             stop = Stop::Before(record.sequence);
             return ControlFlow::Break(());
         }
-        if stream.covers(record.revision) {
+        if stream.covers(record.revision) && !record.is_silent() {
             shard.write_record(&record, size, &engine.options.region, &mut records.object());
             bytes += size;
         }

@@ -22,7 +22,10 @@ pub(super) async fn auto_scaling(_: &Call<'_>, _: IgnoredAny) -> Result<Vec<u8>>
 }
 
 pub(super) async fn global_table(_: &Call<'_>, _: IgnoredAny) -> Result<Vec<u8>> {
-    Err(refusal("Version 2017.11.29 of global tables", "Use an ordinary table."))
+    Err(refusal(
+        "Version 2017.11.29 of global tables",
+        "Add a replica with UpdateTable's ReplicaUpdates.",
+    ))
 }
 
 pub(super) async fn describe_kinesis(call: &Call<'_>, request: TableRequest) -> Result<Vec<u8>> {

@@ -18,6 +18,7 @@ mod describe_backup;
 mod describe_continuous_backups;
 mod describe_endpoints;
 mod describe_limits;
+mod describe_replication;
 mod describe_stream;
 mod describe_table;
 mod describe_time_to_live;
@@ -40,6 +41,7 @@ mod put_item;
 mod put_resource_policy;
 mod query;
 mod read_backup;
+mod replicate;
 mod reset;
 mod restore_table_from_backup;
 mod restore_table_to_point_in_time;
@@ -116,10 +118,12 @@ operations! {
         "BeginBackup" => begin_backup,
         "BeginRestore" => begin_restore,
         "DeleteExactItem" => delete_exact_item,
+        "DescribeReplication" => describe_replication,
         "DescribeUsage" => describe_usage,
         "EndBackup" => end_backup,
         "FinishRestore" => finish_restore,
         "ReadBackup" => read_backup,
+        "Replicate" => replicate,
         "Reset" => reset,
         "WriteRestore" => write_restore,
     }

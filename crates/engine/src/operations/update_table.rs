@@ -9,14 +9,15 @@ use statordb_model::{Error, ErrorKind, Result};
 use crate::catalog::Edit;
 use crate::constraints::{self, Constraints, refuse_present};
 use crate::jobs::backfill;
-use crate::tables::NO_REPLICAS;
+use crate::tables::ONE_ACCOUNT;
 use crate::tables::description::Description;
 use crate::tables::index_updates::{IndexUpdateRequest, IndexUpdates};
 use crate::tables::keys::{self, AttributeDefinition};
+use crate::tables::replica_updates::{ReplicaRequest, ReplicaUpdates};
 use crate::tables::settings::{Settings, SettingsRequest};
 use crate::tables::vector_updates::{self, VectorUpdate, VectorUpdateRequest};
 use crate::tables::{throughput, vectors};
-use crate::{Call, Options, backups};
+use crate::{Call, Options, backups, replication};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -27,11 +28,9 @@ pub(super) struct Request {
     #[serde(flatten, deserialize_with = "crate::request::flattened")]
     settings: SettingsRequest,
     vector_index_updates: Option<Vec<VectorUpdateRequest>>,
-    replica_updates: Option<IgnoredAny>,
-    multi_region_consistency: Option<IgnoredAny>,
-    global_table_witness_updates: Option<IgnoredAny>,
+    #[serde(flatten, deserialize_with = "crate::request::flattened")]
+    replicas: ReplicaRequest,
     global_table_settings_replication_mode: Option<IgnoredAny>,
-    disassociation_protection_enabled: Option<IgnoredAny>,
 }
 
 /// Changes whose members meet their constraints.
@@ -40,13 +39,18 @@ struct Changes {
     indexes: IndexUpdates,
     vector: Option<VectorUpdate>,
     settings: Settings,
+    replicas: Option<ReplicaUpdates>,
 }
 
 pub(super) async fn run(call: &Call<'_>, mut request: Request) -> Result<Vec<u8>> {
     let table_name = constraints::managed_table(request.table_name.take())?;
-    let changes = request.check()?;
+    let mut changes = request.check()?;
     let table = call.managed_table(&table_name)?;
     backups::check_is_whole(&table, ErrorKind::ResourceInUse)?;
+    if let Some(updates) = changes.replicas.take() {
+        let table = replication::update(call, &table, updates).await?;
+        return Ok(Description::of(call, &table).await?.reply("TableDescription", "ACTIVE"));
+    }
     let online = changes.indexes.online().map(str::to_owned);
     let table = call
         .engine
@@ -75,26 +79,24 @@ impl Request {
         );
         let vector =
             VectorUpdate::check(self.vector_index_updates.unwrap_or_default(), &mut constraints);
+        let replicas = self.replicas.check(&mut constraints);
         constraints.finish()?;
-        let replication = [
-            ("ReplicaUpdates", self.replica_updates.is_some()),
-            ("MultiRegionConsistency", self.multi_region_consistency.is_some()),
-            ("GlobalTableWitnessUpdates", self.global_table_witness_updates.is_some()),
-            (
-                "GlobalTableSettingsReplicationMode",
-                self.global_table_settings_replication_mode.is_some(),
-            ),
-            ("DisassociationProtectionEnabled", self.disassociation_protection_enabled.is_some()),
-        ];
-        refuse_present(&replication, NO_REPLICAS)?;
+        let mode = self.global_table_settings_replication_mode.is_some();
+        refuse_present(&[("GlobalTableSettingsReplicationMode", mode)], ONE_ACCOUNT)?;
         keys::check_distinct(&attributes)?;
-        let (indexes, vector) = (indexes?, vector?);
-        if settings.is_empty() && indexes.is_empty() && vector.is_none() {
+        let (indexes, vector, replicas) = (indexes?, vector?, replicas?);
+        let is_empty = settings.is_empty() && indexes.is_empty() && vector.is_none();
+        if replicas.is_some() && !is_empty {
+            return Err(Error::invalid_parameter(
+                "Replica modification must be the only operation in the request",
+            ));
+        }
+        if replicas.is_none() && is_empty {
             return Err(Error::validation(
                 "At least one of ProvisionedThroughput, BillingMode, UpdateStreamEnabled, GlobalSecondaryIndexUpdates or SSESpecification or ReplicaUpdates is required",
             ));
         }
-        Ok(Changes { attributes, indexes, vector, settings })
+        Ok(Changes { attributes, indexes, vector, settings, replicas })
     }
 }
 
@@ -130,6 +132,7 @@ impl Changes {
         attributes.append(&mut self.attributes);
         attributes.retain(|attribute| table.uses_attribute(&attribute.name));
         table.attributes = attributes;
+        replication::share_settings(table, edit);
         Ok(())
     }
 }

@@ -5,7 +5,7 @@ use statordb_model::schema::Expiry;
 use statordb_model::{Error, ErrorKind, ObjectWriter, Result};
 
 use crate::constraints::{self, Constraints};
-use crate::{Call, backups};
+use crate::{Call, backups, replication};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -46,6 +46,7 @@ pub(super) async fn run(call: &Call<'_>, request: Request) -> Result<Vec<u8>> {
             lanes: call.engine.options.lanes,
         });
         table.backfilling.extend(table.expiry.as_ref().map(|expiry| expiry.space));
+        replication::share_settings(table, edit);
         Ok(())
     });
     altered.await?;

@@ -147,27 +147,31 @@ impl Read<'_> {
         mut visit: impl FnMut(&[u8], ItemRef<'_>) -> ControlFlow<()> + Send,
     ) -> Result<()> {
         let consistency = super::consistency(self.consistent);
-        let (mut range, mut rows_left) = (Cow::Borrowed(&self.range), self.limit);
+        let (mut range, mut rows_left, mut tombstones) =
+            (Cow::Borrowed(&self.range), self.limit, 0);
         loop {
+            // Tombstones do not count, and where there were some there are likely to be more.
+            let (limit, earlier) =
+                (rows_left.saturating_add(tombstones).min(TURN_ROWS_MAX), tombstones);
             let (mut outcome, mut rows, mut bytes, mut paused_at) = (Ok(()), 0, 0, None);
             let mut visit_row = |key: &[u8], row: &[u8]| {
                 match ItemRef::live(Some(row)) {
-                    Ok(item) => item.map_or(ControlFlow::Continue(()), |item| visit(key, item))?,
+                    Ok(Some(item)) => visit(key, item)?,
+                    Ok(None) => tombstones += 1,
                     Err(error) => {
                         outcome = Err(error);
                         return ControlFlow::Break(());
                     }
                 }
                 (rows, bytes) = (rows + 1, bytes + row.len());
-                if rows < TURN_ROWS_MAX && bytes < TURN_BYTES_MAX {
+                if rows < limit && bytes < TURN_BYTES_MAX {
                     return ControlFlow::Continue(());
                 }
                 paused_at = Some(key.to_vec());
                 ControlFlow::Break(())
             };
-            let limit = rows_left.min(TURN_ROWS_MAX);
             call.scan_rows(&range, limit, consistency, &mut visit_row).await.or_fail()?;
-            rows_left -= rows;
+            rows_left = rows_left.saturating_sub(rows - (tombstones - earlier));
             let Some(key) = paused_at.filter(|_| rows_left > 0) else { return outcome };
             range.to_mut().resume_after(key);
             call.engine.pauses.give_way().await;

@@ -64,7 +64,7 @@ async fn step(engine: &Engine, table: &TableRef, hold: Hold, goals: &[u64]) -> R
     let mut next = goals[lane];
     let visit = |record: Record<'_>| {
         next = record.sequence + 1;
-        if is_after(&record, hold) {
+        if is_after(&record, hold) && !record.is_silent() {
             match image(table, hold, &record) {
                 Ok((key, row)) => bytes += images.entry(key).or_insert(row).len(),
                 Err(error) => outcome = Err(error),

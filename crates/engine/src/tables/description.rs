@@ -15,12 +15,14 @@ use super::keys::Role;
 use super::vector_updates::Phase;
 use crate::Call;
 use crate::failure::OrFail;
+use crate::replication::Replicas;
 
 /// A table, with the counts that its description needs.
 pub(crate) struct Description<'a> {
     table: &'a Table,
     arn: String,
     tallies: HashMap<Space, Tally>,
+    replicas: Option<Replicas<'a>>,
     now: Timestamp,
     claims_encryption: bool,
 }
@@ -35,6 +37,7 @@ impl<'a> Description<'a> {
             table,
             arn: call.table_arn(&table.name),
             tallies,
+            replicas: Replicas::of(call.engine, table).await?,
             now: call.engine.clock.now(),
             claims_encryption: call.engine.options.claims_encryption,
         })
@@ -51,7 +54,8 @@ impl<'a> Description<'a> {
         out.value("TableArn", &self.arn);
         out.value("TableId", &table.id);
         let is_allocating = |index| Phase::of(index, table, self.now) == Phase::Allocating;
-        let is_updating = table.vector_indexes.iter().any(is_allocating);
+        let is_updating = table.vector_indexes.iter().any(is_allocating)
+            || status == "ACTIVE" && self.replicas.as_ref().is_some_and(Replicas::are_changing);
         out.value("TableStatus", if is_updating { "UPDATING" } else { status });
         out.value("CreationDateTime", &table.created.seconds());
         let definitions = table
@@ -79,6 +83,7 @@ impl<'a> Description<'a> {
             }
         }
         self.write_settings(out);
+        self.replicas.iter().for_each(|replicas| replicas.write(out));
     }
 
     fn write_settings(&self, out: &mut ObjectWriter<'_>) {

@@ -129,6 +129,11 @@ impl Settings {
                     "StreamViewType cannot be specified when StreamEnabled is false",
                 ));
             }
+            Some((false, None)) if table.global().is_some() => {
+                return Err(Error::validation(
+                    "Disabling Stream is not allowed for a Global Table Version 2019.11.21 replica.",
+                ));
+            }
             Some((false, None)) if !is_new && !close_stream(table, edit) => {
                 return Err(Error::validation(format!(
                     "Table has no stream to disable: TableName: {}",
@@ -193,8 +198,6 @@ impl EncryptionRequest {
     }
 
     fn key_arn(self, kind: Option<EncryptionType>, region: &str) -> Result<Option<String>> {
-        let in_account =
-            |resource: &str| Some(format!("arn:aws:kms:{region}:{ACCOUNT}:{resource}"));
         match (self.enabled == Some(true), kind, self.key) {
             (false, None, None) => Ok(None),
             (false, ..) => Err(Error::invalid_parameter(
@@ -203,10 +206,16 @@ impl EncryptionRequest {
             (true, Some(EncryptionType::Aes256), _) => {
                 Err(Error::invalid_parameter("SSEType AES256 is not supported"))
             }
-            (true, _, None) => Ok(in_account("alias/aws/dynamodb")),
-            (true, _, Some(key)) if key.starts_with("arn:") => Ok(Some(key)),
-            (true, _, Some(key)) if key.starts_with("alias/") => Ok(in_account(&key)),
-            (true, _, Some(key)) => Ok(in_account(&format!("key/{key}"))),
+            (true, _, key) => Ok(Some(kms_arn(key.as_deref(), region))),
         }
+    }
+}
+
+/// The ARN of a KMS key that was named in any of its ways, or else of AWS's own.
+pub(crate) fn kms_arn(key: Option<&str>, region: &str) -> String {
+    match key.unwrap_or("alias/aws/dynamodb") {
+        arn if arn.starts_with("arn:") => arn.to_owned(),
+        alias if alias.starts_with("alias/") => format!("arn:aws:kms:{region}:{ACCOUNT}:{alias}"),
+        id => format!("arn:aws:kms:{region}:{ACCOUNT}:key/{id}"),
     }
 }

@@ -30,7 +30,7 @@ pub(super) struct Atomic {
     /// The key of each write, then of each collection that they touch, then of the token.
     reads: Vec<Vec<u8>>,
     token: Option<Token>,
-    table_charge_factor: f64,
+    pub table_charge_factor: f64,
     clock: Arc<HybridClock>,
     payment: Option<Payment>,
     /// Absent if a table's definition has changed since the writes were planned.
@@ -167,11 +167,11 @@ fn size(item: &Option<Item>) -> usize {
 }
 
 /// One write being decided.
-struct Decision<'a> {
-    write: &'a Write,
-    key: &'a [u8],
-    version: Version,
-    changes: &'a mut Changes,
+pub(super) struct Decision<'a> {
+    pub write: &'a Write,
+    pub key: &'a [u8],
+    pub version: Version,
+    pub changes: &'a mut Changes,
     consumed: &'a mut Consumed,
     collection: Option<&'a mut Collection>,
 }
@@ -194,6 +194,9 @@ impl Decision<'_> {
         let new = self.new_item(old.as_ref())?;
         let new_size = written_size(&new);
         self.consumed.on_table = write_units(written_size(&old).max(new_size));
+        if let Some(replication) = write.table.global() {
+            return self.decide_global(replication, row, Images { old, new }, new_size);
+        }
         if old.as_ref().map(|item| item.view().json())
             == new.as_ref().map(|item| item.view().json())
         {
@@ -204,6 +207,7 @@ impl Decision<'_> {
             key: self.key,
             old: old.as_ref(),
             new: new.as_ref(),
+            tombstone: None,
             version: self.version,
             cause: write.cause,
         };
@@ -215,6 +219,7 @@ impl Decision<'_> {
         let planned = self.write.item.as_ref();
         match &self.write.action {
             Action::Put => Ok(planned.cloned()),
+            Action::Replicate => Ok(planned.filter(|item| !item.view().is_tombstone()).cloned()),
             Action::Delete => Ok(None),
             Action::Expire(now) => {
                 Ok(old.filter(|old| !expiry::is_due(&self.write.table, old.view(), *now)).cloned())
@@ -233,7 +238,7 @@ impl Decision<'_> {
     }
 
     /// Stores a changed item, which adds `size` to its table, and all that follows from it.
-    fn store(&mut self, change: Change<'_>, size: usize) -> Result<()> {
+    pub fn store(&mut self, change: Change<'_>, size: usize) -> Result<()> {
         let table = &self.write.table;
         // The size limit and the collection count an item together with its local index entries.
         let [mut before, mut after] =
@@ -252,7 +257,7 @@ impl Decision<'_> {
         if let Some(collection) = &mut self.collection {
             collection.resize(before, after, self.changes)?;
         }
-        match change.new {
+        match change.new.or(change.tombstone) {
             Some(item) => {
                 self.changes.push(put_item(change.key.to_vec(), item, size), Visibility::AtCommit)
             }

@@ -26,6 +26,7 @@ pub(crate) struct Collection {
     pub key: Vec<u8>,
     partition_key: Map,
     pub(super) bytes: u64,
+    pub(super) bytes_max: u64,
 }
 
 impl Collection {
@@ -40,6 +41,7 @@ impl Collection {
             key,
             partition_key: Map::from(vec![(name.clone(), value.clone())]),
             bytes: 0,
+            bytes_max: COLLECTION_BYTES_MAX,
         }))
     }
 
@@ -63,7 +65,7 @@ impl Collection {
         changes: &mut Changes,
     ) -> Result<()> {
         let bytes = (self.bytes + after as u64).saturating_sub(before as u64);
-        if bytes > COLLECTION_BYTES_MAX && after > before {
+        if bytes > self.bytes_max && after > before {
             return Err(Error::new(
                 ErrorKind::ItemCollectionSizeLimitExceeded,
                 "Collection size exceeded.",

@@ -1,6 +1,6 @@
 //! What the meter is told of writes.
 
-use statordb_insight::meter::{Access, Tab};
+use statordb_insight::meter::{Access, Charge, Tab};
 use statordb_insight::prices::Units;
 use statordb_insight::usage::{self, Totals};
 use statordb_model::Item;
@@ -8,6 +8,7 @@ use statordb_store::Group;
 
 use super::atomic::{Atomic, Verdict};
 use super::{Action, Outcome, Write};
+use crate::consumed::Consumed;
 
 impl Atomic {
     pub(super) fn meter(&self, verdict: &Verdict, tab: &Tab<'_>) {
@@ -20,7 +21,9 @@ impl Atomic {
                     let images = images.map(|images| {
                         [&images.old, &images.new].map(|item| item.as_ref().map(Item::view))
                     });
-                    tab.item_written(&access, images, consumed.charge());
+                    let is_sent = is_committed && access.action != usage::Action::Check;
+                    let on_replicas = if is_sent { self.replicated_units(consumed) } else { 0.0 };
+                    tab.item_written(&access, images, Charge { on_replicas, ..consumed.charge() });
                 }
             }
             Verdict::Throttled(_) => {}
@@ -34,12 +37,20 @@ impl Atomic {
             }
         }
     }
+
+    /// Each other region pays for the item and its index entries, as for a write on its own.
+    fn replicated_units(&self, consumed: &Consumed) -> f64 {
+        consumed.table.global().map_or(0.0, |replication| {
+            let surcharge = consumed.on_table * (1.0 - self.table_charge_factor.recip());
+            (consumed.total() - surcharge) * replication.others().count() as f64
+        })
+    }
 }
 
 impl Write {
     fn access<'a>(&'a self, key: &'a [u8]) -> Access<'a> {
         let (action, update) = match &self.action {
-            Action::Put => (usage::Action::Put, None),
+            Action::Put | Action::Replicate => (usage::Action::Put, None),
             Action::Update(update) => (usage::Action::Update, update.as_deref()),
             Action::Delete | Action::Expire(_) => (usage::Action::Delete, None),
             Action::Check => (usage::Action::Check, None),

@@ -8,6 +8,7 @@ mod derived;
 mod metering;
 mod plan;
 mod rehearsal;
+mod replicated;
 mod restore;
 mod token;
 
@@ -17,6 +18,7 @@ use statordb_store::Mutation;
 pub(crate) use collection::{Collection, ReturnItemCollectionMetrics};
 pub(crate) use derived::{Derived, Entry};
 pub(crate) use plan::{Action, Intent, Refusal, Write};
+pub(crate) use replicated::replicate;
 pub(crate) use restore::restore;
 pub(crate) use token::Token;
 
@@ -111,6 +113,7 @@ async fn commit(call: &Call<'_>, groups: Vec<Atomic>) -> Vec<Result<Verdict>> {
             let verdict = group.verdict.take().expect("the group has been decided");
             call.tab.inspect(|tab| group.meter(&verdict, tab));
             call.lag.iter().for_each(|lag| group.record(&verdict, lag.history));
+            group.wake_replication();
             verdict
         }));
     }
@@ -121,6 +124,10 @@ async fn commit(call: &Call<'_>, groups: Vec<Atomic>) -> Vec<Result<Verdict>> {
 async fn commit_again(engine: &Engine, mut group: Box<Atomic>) -> Result<Box<Atomic>> {
     while group.verdict.is_none() {
         for write in &mut group.writes {
+            // Its sender may have left the global table, which the caller has to find out.
+            if write.cause == Cause::Replication {
+                return Err(not_found());
+            }
             write.table = engine.catalog.successor(&write.table).await?;
             // A page that comes late must not undo what users have written since the restore ended.
             if write.cause == Cause::Restore && write.table.filling.is_none() {

@@ -23,6 +23,8 @@ pub(crate) enum Action {
     Expire(Timestamp),
     /// Tests the condition and changes nothing.
     Check,
+    /// Stores another region's item or tombstone, unless a later version is here.
+    Replicate,
 }
 
 /// A write as a request states it.
@@ -77,6 +79,8 @@ pub(crate) struct Write {
     pub action: Action,
     /// What a put stores, or the bare key that an update starts from if there is no item.
     pub(super) item: Option<Item>,
+    /// What a deletion makes its tombstone from. Empty if there is an `item`.
+    pub(super) key_attributes: Map,
     pub(super) condition: Option<Condition>,
     pub(super) old_on_failure: bool,
     pub(super) collection: Option<Box<Collection>>,
@@ -109,6 +113,7 @@ impl Intent {
                 (key, Some(Item::new(&attributes)))
             }
             Action::Delete | Action::Expire(_) | Action::Check => (bare_key()?, None),
+            Action::Replicate => unreachable!("no request states a replicated write"),
         };
         let collection = Collection::of(&table, &attributes);
         Ok(Write {
@@ -116,6 +121,7 @@ impl Intent {
             key,
             cause: if matches!(action, Action::Expire(_)) { Cause::Expiry } else { Cause::Request },
             failure: Error::condition_failed,
+            key_attributes: if item.is_none() { attributes } else { Map::default() },
             action,
             item,
             condition,

@@ -17,7 +17,7 @@ pub(crate) async fn restore(engine: &Engine, table: &TableRef, items: Vec<Item>)
 
 /// Unlike a request's put, this takes an item whose attribute cannot be the key of an index, since
 /// the item may be older than the index.
-fn plan(table: &TableRef, item: Item) -> Result<Write> {
+pub(super) fn plan(table: &TableRef, item: Item) -> Result<Write> {
     let key = table.key.key_of(item.view()).map_err(|fault| fault.in_item())?;
     Ok(Write {
         collection: Collection::of_item(table, &item)?,
@@ -27,6 +27,7 @@ fn plan(table: &TableRef, item: Item) -> Result<Write> {
         failure: Error::condition_failed,
         action: Action::Put,
         item: Some(item),
+        key_attributes: Default::default(),
         condition: None,
         old_on_failure: false,
     })

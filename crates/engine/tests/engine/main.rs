@@ -10,6 +10,7 @@ mod fairness;
 mod limits;
 mod model;
 mod rehearsal;
+mod replication;
 mod segments;
 mod spy;
 mod streams;

@@ -72,10 +72,12 @@ pub struct Billed {
     pub stream_reads: f64,
     pub vector_write_bytes: f64,
     pub vector_search_bytes: f64,
+    #[serde(default)]
+    pub replicated_write_units: f64,
 }
 
 crate::arithmetic::arithmetic_by_field! {
-    Billed { units, stream_reads, vector_write_bytes, vector_search_bytes }
+    Billed { units, stream_reads, vector_write_bytes, vector_search_bytes, replicated_write_units }
 }
 
 /// A table with its indexes, at its size in production.
@@ -124,16 +126,18 @@ impl Billed {
             },
             vector_write_bytes: totals.vector_write_bytes,
             vector_search_bytes: totals.vector_search_bytes,
+            replicated_write_units: totals.replicated_write_units,
         }
     }
 
     fn usage(self) -> TableUsage {
-        let Self { units, stream_reads, vector_write_bytes, vector_search_bytes } = self;
+        let Self { units, stream_reads, vector_write_bytes, vector_search_bytes, .. } = self;
         TableUsage {
             units: vec![units],
             stream_reads,
             vector_write_bytes,
             vector_search_bytes,
+            replicated_write_units: self.replicated_write_units,
             ..TableUsage::default()
         }
     }
@@ -276,6 +280,7 @@ fn table_month(table: &TableRecord, patterns: &[Projected<'_>], items: Option<f6
         stored: stored(false),
         stored_in_global_indexes: stored(true),
         point_in_time_recovery: table.schema.point_in_time_recovery,
+        replicas: table.schema.replicas,
         backups: backup_bytes / table.stored(None).billed_bytes().max(1.0),
         ..billed.usage()
     }

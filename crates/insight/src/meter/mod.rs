@@ -82,6 +82,8 @@ pub struct Charge<'a> {
     pub on_indexes: &'a [(Space, f64)],
     /// Written to vector indexes.
     pub vector_bytes: f64,
+    /// Taken in the other regions of a global table. No reply states it.
+    pub on_replicas: f64,
 }
 
 /// The account of one request.
@@ -185,6 +187,7 @@ impl Tab<'_> {
             removed: f64::from(old.is_some() && new.is_none()),
             failed: f64::from(images.is_none()),
             vector_write_bytes: charge.vector_bytes,
+            replicated_write_units: charge.on_replicas,
             ..one_item(bytes, Units::writes(charge.on_table))
         };
         let global = charge.on_indexes.iter().filter_map(|(space, units)| {

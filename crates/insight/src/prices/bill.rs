@@ -11,6 +11,8 @@ use crate::text::{TextTable, dollars};
 
 /// What AWS adds to the size of each item and index entry when it bills storage.
 const ITEM_OVERHEAD_BYTES: f64 = 100.0;
+/// What it adds again to each item of a global table, in every region.
+const GLOBAL_ITEM_OVERHEAD_BYTES: f64 = 48.0;
 /// The share of provisioned capacity that auto scaling aims to use, unless told otherwise.
 const TARGET_UTILIZATION: f64 = 0.7;
 
@@ -48,6 +50,9 @@ pub struct TableUsage {
     pub point_in_time_recovery: bool,
     /// How many full backups are kept.
     pub backups: f64,
+    /// How many other regions hold the table, and the write units that they take in all.
+    pub replicas: u32,
+    pub replicated_write_units: f64,
 }
 
 /// Dollars a month.
@@ -60,6 +65,8 @@ pub struct Bill {
     pub streams: f64,
     /// With point-in-time recovery.
     pub backups: f64,
+    /// Replicated writes and storage in the other regions of global tables.
+    pub replicas: f64,
 }
 
 /// What some tables would cost in a month if all had one billing mode and class.
@@ -73,7 +80,7 @@ pub struct Alternative {
 arithmetic_by_field! {
     Units { read, write }
     Stored { items, bytes }
-    Bill { reads, writes, storage, vectors, streams, backups }
+    Bill { reads, writes, storage, vectors, streams, backups, replicas }
 }
 
 impl Units {
@@ -94,7 +101,7 @@ impl Stored {
 
 impl Bill {
     /// Each charge under its heading.
-    pub fn lines(&self) -> [(&'static str, f64); 6] {
+    pub fn lines(&self) -> [(&'static str, f64); 7] {
         [
             ("Reads", self.reads),
             ("Writes", self.writes),
@@ -102,6 +109,7 @@ impl Bill {
             ("Vectors", self.vectors),
             ("Streams", self.streams),
             ("Backups", self.backups),
+            ("Replicas", self.replicas),
         ]
     }
 
@@ -173,13 +181,30 @@ impl Prices {
         let recovery = f64::from(usage.point_in_time_recovery);
         let backups_per_gb = recovery * self.point_in_time_recovery_per_gb_month.0
             + usage.backups * self.backup_per_gb_month.0;
+        let mut stored = usage.stored + usage.stored_in_global_indexes;
+        if usage.replicas > 0 {
+            stored.bytes += usage.stored.items * GLOBAL_ITEM_OVERHEAD_BYTES;
+        }
+        let storage = self.storage(stored, class);
+        let vector_writes =
+            self.gigabytes(usage.vector_write_bytes) * prices.vector_writes_per_gb.0;
+        let replicas = f64::from(usage.replicas);
+        // Replicated write units cost what plain ones do, and each region provisions as this one does.
+        let throughput: Bill = throughput.sum();
+        let replicated_writes = match mode {
+            BillingMode::PayPerRequest => {
+                self.requests(Units::writes(usage.replicated_write_units), class)
+            }
+            BillingMode::Provisioned => replicas * throughput.writes,
+        };
         Bill {
-            storage: self.storage(usage.stored + usage.stored_in_global_indexes, class),
-            vectors: self.gigabytes(usage.vector_write_bytes) * prices.vector_writes_per_gb.0
+            storage,
+            replicas: replicated_writes + replicas * (storage + vector_writes),
+            vectors: vector_writes
                 + self.gigabytes(usage.vector_search_bytes) * prices.vector_searches_per_gb.0,
             streams: usage.stream_reads / 1e6 * self.stream_reads_per_million.0,
             backups: self.gigabytes(usage.stored.billed_bytes()) * backups_per_gb,
-            ..throughput.sum()
+            ..throughput
         }
     }
 

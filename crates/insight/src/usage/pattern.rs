@@ -53,13 +53,16 @@ pub struct Totals {
     pub large_item_units: Units,
     pub vector_write_bytes: f64,
     pub vector_search_bytes: f64,
+    /// What the writes take in the other regions of a global table, with their indexes.
+    #[serde(default)]
+    pub replicated_write_units: f64,
 }
 
 arithmetic_by_field! {
     Totals {
         calls, units, passes, last_pages, items_examined, items_returned, bytes_examined,
         bytes_returned, reply_bytes, created, rewritten, removed, failed, large_items,
-        large_item_units, vector_write_bytes, vector_search_bytes,
+        large_item_units, vector_write_bytes, vector_search_bytes, replicated_write_units,
     }
 }
 

@@ -17,6 +17,9 @@ pub struct Schema {
     pub class: TableClass,
     pub provisioned: Option<Provisioned>,
     pub point_in_time_recovery: bool,
+    /// How many other regions hold the table.
+    #[serde(default)]
+    pub replicas: u32,
     /// The spaces of the table and indexes whose most accessed keys Contributor Insights keeps.
     pub watched: Vec<Space>,
 }
@@ -29,6 +32,7 @@ impl From<&Table> for Schema {
             class: table.class.map_or(TableClass::Standard, |(class, _)| class),
             provisioned: table.throughput.provisioned,
             point_in_time_recovery: table.recovery.is_some(),
+            replicas: table.global().map_or(0, |it| it.others().count() as u32),
             watched: table
                 .insights
                 .iter()

@@ -25,8 +25,30 @@ fn every_charge_is_billed_in_both_classes() {
     let lines = |class| {
         Prices::default().bill(&usage, PayPerRequest, class).lines().map(|line| dollars(line.1))
     };
-    assert_eq!(lines(Standard), ["$10.00", "$10.00", "$3.00", "$7.20", "$1.00", "$5.00"]);
-    assert_eq!(lines(InfrequentAccess), ["$12.40", "$12.48", "$1.20", "$9.00", "$1.00", "$5.00"]);
+    assert_eq!(lines(Standard), ["$10.00", "$10.00", "$3.00", "$7.20", "$1.00", "$5.00", "$0.00"]);
+    assert_eq!(
+        lines(InfrequentAccess),
+        ["$12.40", "$12.48", "$1.20", "$9.00", "$1.00", "$5.00", "$0.00"]
+    );
+}
+
+#[test]
+fn each_other_region_pays_for_its_writes_and_storage() {
+    let usage = TableUsage {
+        units: vec![Units::writes(8e6)],
+        // With both overheads, these items weigh 10 GB.
+        stored: Stored { items: GB / 148.0, bytes: 9.0 * GB },
+        replicas: 2,
+        replicated_write_units: 16e6,
+        ..TableUsage::default()
+    };
+    let bill = Prices::default().bill(&usage, PayPerRequest, Standard);
+    assert_eq!(
+        [bill.writes, bill.storage, bill.replicas].map(dollars),
+        ["$5.00", "$2.50", "$15.00"]
+    );
+    let bill = Prices::default().bill(&usage, Provisioned, Standard);
+    assert_eq!(dollars(bill.replicas), dollars(2.0 * (bill.writes + bill.storage)));
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod billing;
 mod index;
 mod insights;
 mod log;
+mod replication;
 mod vector;
 
 use std::collections::BTreeMap;
@@ -18,6 +19,9 @@ pub use billing::{BillingMode, OnDemandLimits, Provisioned, TableClass, Throughp
 pub use index::{Index, IndexKind, Projection};
 pub use insights::{Insights, InsightsMode};
 pub use log::{Boundary, Log, Stream, StreamView};
+pub use replication::{
+    Group, Layout, Mark, Member, Overrides, Reads, Replication, Stamped, Standing,
+};
 pub use vector::{Distance, SearchRole, VectorIndex};
 
 use crate::Timestamp;
@@ -74,6 +78,9 @@ pub struct Table {
     /// By the label of the stream that each governs.
     #[serde(default)]
     pub stream_policies: BTreeMap<String, ResourcePolicy>,
+    /// Present if the table is, or once was, a replica of a global table.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replication: Option<Box<Replication>>,
 }
 
 pub type Tags = BTreeMap<String, String>;
@@ -120,6 +127,7 @@ impl Table {
             insights: Vec::new(),
             policy: None,
             stream_policies: BTreeMap::new(),
+            replication: None,
         }
     }
 
@@ -129,7 +137,7 @@ impl Table {
         let mut own = vec![key.space];
         let Self { name, id, revision, created, deleted, key, .. } = Self::new(name, key, now);
         let mut copy = Self { name, id, revision, created, deleted, key, ..self.clone() };
-        (copy.backfilling, copy.holds) = Default::default();
+        (copy.backfilling, copy.holds, copy.replication) = Default::default();
         (copy.log, copy.recovery, copy.filling, copy.restored, copy.backup) = Default::default();
         let derived = (copy.collections.iter_mut())
             .chain(copy.expiry.iter_mut().map(|expiry| &mut expiry.space))
@@ -155,6 +163,16 @@ impl Table {
             Filling::Copy(snapshot) => Some(snapshot),
             Filling::Upload { .. } => None,
         }
+    }
+
+    /// The table's place in a global table, for as long as it has one.
+    pub fn global(&self) -> Option<&Replication> {
+        self.replication.as_deref().filter(|it| it.standing() != Standing::Gone)
+    }
+
+    /// Whether the table is a new replica that does not yet have all its items.
+    pub fn is_joining(&self) -> bool {
+        self.replication.as_ref().is_some_and(|it| it.standing() == Standing::Creating)
     }
 
     pub fn index(&self, name: &str) -> Option<&Index> {
@@ -203,6 +221,10 @@ impl Table {
         spaces.extend(self.holds.iter().map(|hold| hold.space));
         if self.deleted.is_none() || self.backup.is_some() || !self.holds.is_empty() {
             spaces.push(self.key.space);
+        }
+        // A deleted replica still sends what its log holds.
+        if self.deleted.is_none() || self.log.is_some() {
+            spaces.extend(self.replication.as_ref().map(|replication| replication.space));
         }
         if self.deleted.is_none() {
             spaces.extend(self.collections);

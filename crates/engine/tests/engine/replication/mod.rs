@@ -1,0 +1,8 @@
+//! Global tables, with the regions in one process.
+
+mod convergence;
+mod items;
+mod members;
+mod peers;
+mod settings;
+mod world;
