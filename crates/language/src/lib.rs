@@ -21,7 +21,7 @@ pub use condition::{Comparator, Condition, Operand};
 pub use key_condition::{KeyClause, KeyCondition, KeyTest};
 pub use legacy::{LegacyCondition, LegacyExpected, LegacyUpdate};
 pub use parameters::{Compiled, Operation, Parameters};
-pub use path::{Path, Step};
+pub use path::{Path, Step, find_each};
 pub use projection::Projection;
 pub use source::Source;
 pub use update::{Action, Change, Update};

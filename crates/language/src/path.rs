@@ -97,3 +97,48 @@ pub(crate) fn by_attribute<T: AsRef<Path>>(sorted: &[T]) -> impl Iterator<Item =
         .chunk_by(|left, right| left.as_ref().name == right.as_ref().name)
         .map(|run| (&*run[0].as_ref().name, run))
 }
+
+/// Splits sorted, disjoint paths, whose first `depth` steps lead to one value, by their next step.
+pub(crate) fn by_step<T: AsRef<Path>>(
+    sorted: &[T],
+    depth: usize,
+) -> impl Iterator<Item = (&Step, &[T])> {
+    sorted
+        .chunk_by(move |left, right| left.as_ref().steps[depth] == right.as_ref().steps[depth])
+        .map(move |run| (&run[0].as_ref().steps[depth], run))
+}
+
+/// Finds what each of some steps, given in order, leads to in `value`. It takes one pass.
+pub(crate) fn stepper<'a>(value: ValueRef<'a>) -> impl FnMut(&Step) -> Option<ValueRef<'a>> {
+    let mut entries = value.entries().peekable();
+    let mut elements = value.elements().enumerate();
+    move |step| match step {
+        Step::Key(key) => {
+            while entries.next_if(|(name, _)| **name < *key.as_bytes()).is_some() {}
+            entries.next_if(|(name, _)| **name == *key.as_bytes()).map(|(_, entry)| entry)
+        }
+        Step::Index(index) => elements.find(|(at, _)| at == index).map(|(_, element)| element),
+    }
+}
+
+/// Like [`Path::find`] for each of some sorted, disjoint paths, but reads each list or map once.
+pub fn find_each<T: AsRef<Path>>(
+    sorted: &[T],
+    item: ItemRef<'_>,
+    visit: &mut impl FnMut(&Path, Option<ValueRef<'_>>),
+) {
+    by_attribute(sorted).for_each(|(name, run)| find_below(run, 0, item.get(name), visit));
+}
+
+fn find_below<T: AsRef<Path>>(
+    paths: &[T],
+    depth: usize,
+    value: Option<ValueRef<'_>>,
+    visit: &mut impl FnMut(&Path, Option<ValueRef<'_>>),
+) {
+    match value.filter(|_| depth < paths[0].as_ref().steps.len()).map(stepper) {
+        Some(mut find) => by_step(paths, depth)
+            .for_each(|(step, run)| find_below(run, depth + 1, find(step), visit)),
+        None => paths.iter().for_each(|path| visit(path.as_ref(), value)),
+    }
+}

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use statordb_model::{Error, ItemRef, ObjectWriter, Result, ValueRef};
 
-use crate::path::{by_attribute, sort_disjoint};
+use crate::path::{by_attribute, by_step, sort_disjoint, stepper};
 use crate::{Path, Step};
 
 /// Paths that neither overlap nor conflict, sorted, so that one pass over a value finds them all.
@@ -127,17 +127,10 @@ fn write_value<T: AsRef<Path>>(
             return true;
         }
     };
-    let mut entries = value.entries().peekable();
-    let mut elements = value.elements().enumerate();
-    let runs =
-        paths.chunk_by(|left, right| left.as_ref().steps[depth] == right.as_ref().steps[depth]);
-    let parts = runs.filter_map(|run| match &run[0].as_ref().steps[depth] {
-        Step::Key(key) => {
-            while entries.next_if(|(name, _)| **name < *key.as_bytes()).is_some() {}
-            let (_, entry) = entries.next_if(|(name, _)| **name == *key.as_bytes())?;
-            Some((Some(&**key), entry, run))
-        }
-        Step::Index(index) => Some((None, elements.find(|(at, _)| at == index)?.1, run)),
+    let mut find = stepper(value);
+    let parts = by_step(paths, depth).filter_map(|(step, run)| match step {
+        Step::Key(key) => Some((Some(&**key), find(step)?, run)),
+        Step::Index(_) => Some((None, find(step)?, run)),
     });
     out.extend_from_slice(open);
     let any = write_parts(parts, depth + 1, out);

@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use statordb_model::limits::ITEM_BYTES_MAX;
-use statordb_model::{Encoded, Error, ItemRef, Number, Result, Value};
+use statordb_model::{
+    CONTAINER_BYTES, Encoded, Error, Extent, ItemRef, Number, Result, Value, ValueRef, ValueType,
+    join_lists,
+};
 
 use crate::Path;
 
@@ -18,26 +21,35 @@ pub enum Source {
 }
 
 impl Source {
-    pub(crate) fn evaluate(&self, item: ItemRef<'_>, room: &mut Room) -> Result<Value> {
-        match self {
-            Self::Value(value) => room.admit(value.value().clone()),
-            Self::Path(path) => room.admit(path.find(item).ok_or_else(missing_operand)?.decode()?),
+    /// Appends the value's canonical JSON.
+    pub(crate) fn evaluate(
+        &self,
+        item: ItemRef<'_>,
+        room: &mut Room,
+        out: &mut Vec<u8>,
+    ) -> Result<Extent> {
+        let value = match self {
+            Self::Value(value) => value.view(),
+            Self::Path(path) => path.find(item).ok_or_else(missing_operand)?,
             Self::IfNotExists(path, otherwise) => match path.find(item) {
-                Some(value) => room.admit(value.decode()?),
-                None => otherwise.evaluate(item, room),
+                Some(value) => value,
+                None => return otherwise.evaluate(item, room, out),
             },
             Self::ListAppend(front, back) => {
-                match (front.evaluate(item, room)?, back.evaluate(item, room)?) {
-                    (Value::List(mut front), Value::List(back)) => {
-                        front.extend(back);
-                        Ok(Value::List(front))
-                    }
-                    _ => Err(wrong_operand_type()),
-                }
+                let front = (out.len(), front.evaluate(item, room, out)?);
+                let back = (out.len(), back.evaluate(item, room, out)?);
+                return join_lists(out, [front, back]).ok_or_else(wrong_operand_type);
             }
-            Self::Sum(left, right) => calculate(left, Number::checked_add, right, item),
-            Self::Difference(left, right) => calculate(left, Number::checked_sub, right, item),
-        }
+            Self::Sum(left, right) => {
+                return calculate(left, Number::checked_add, right, item, out);
+            }
+            Self::Difference(left, right) => {
+                return calculate(left, Number::checked_sub, right, item, out);
+            }
+        };
+        let extent = room.admit(value)?;
+        out.extend_from_slice(value.json());
+        Ok(extent)
     }
 
     /// Takes room for each value given in the request, whether or not it will be stored.
@@ -61,12 +73,23 @@ fn calculate(
     operator: fn(Number, Number) -> Result<Number>,
     right: &Source,
     item: ItemRef<'_>,
-) -> Result<Value> {
-    // The operands are not stored, so they take none of the item's room.
-    match (left.evaluate(item, &mut Room::new())?, right.evaluate(item, &mut Room::new())?) {
-        (Value::Number(left), Value::Number(right)) => operator(left, right).map(Value::Number),
-        _ => Err(wrong_operand_type()),
-    }
+    out: &mut Vec<u8>,
+) -> Result<Extent> {
+    let start = out.len();
+    let mut operand = |source: &Source| -> Result<Option<Number>> {
+        // The operands are not stored, so they take none of the item's room.
+        source.evaluate(item, &mut Room::new(), out)?;
+        let number = ValueRef::new(&out[start..]).as_number();
+        out.truncate(start);
+        Ok(number)
+    };
+    let (left, right) = operand(left)?.zip(operand(right)?).ok_or_else(wrong_operand_type)?;
+    Ok(write_value(&Value::Number(operator(left, right)?), out))
+}
+
+pub(crate) fn write_value(value: &Value, out: &mut Vec<u8>) -> Extent {
+    value.write_json(out);
+    Extent::of(value)
 }
 
 /// The bytes left in an item. An update can name one large value hundreds of times, so it must be
@@ -86,12 +109,10 @@ impl Room {
     }
 
     /// Counts a list's elements but not the list, which may be merged into another.
-    pub(crate) fn admit(&mut self, value: Value) -> Result<Value> {
-        self.take(match &value {
-            Value::List(elements) => elements.iter().map(|element| 1 + element.size()).sum(),
-            other => other.size(),
-        })?;
-        Ok(value)
+    pub(crate) fn admit(&mut self, value: ValueRef<'_>) -> Result<Extent> {
+        let (extent, is_list) = (value.extent()?, value.value_type() == Some(ValueType::List));
+        self.take(extent.size - if is_list { CONTAINER_BYTES } else { 0 })?;
+        Ok(extent)
     }
 }
 

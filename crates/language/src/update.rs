@@ -1,14 +1,20 @@
 //! Updates: actions that all read the old item, and so take effect as if at once.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use statordb_model::limits::NESTING_LEVELS_MAX;
-use statordb_model::{Encoded, Error, InvalidValue, Item, ItemRef, Map, Result, Value};
+use statordb_model::{
+    Encoded, Error, Extent, InvalidValue, Item, ItemRef, Result, Rewriter, Value, ValueRef,
+    ValueType,
+};
 
-use crate::path::{by_attribute, sort_disjoint};
+use crate::path::{by_attribute, by_step, sort_disjoint};
 use crate::projection::write_item;
-use crate::source::{Room, wrong_operand_type};
+use crate::source::{Room, write_value, wrong_operand_type};
 use crate::{Path, Source, Step};
+
+const EDIT_BYTES_USUAL: usize = 128;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Update {
@@ -88,52 +94,20 @@ impl Update {
 
     /// The updated item, whose size is for the caller to check.
     pub fn apply(&self, item: ItemRef<'_>) -> Result<Item> {
-        let before = item.decode_only(by_attribute(&self.actions).map(|(name, _)| name))?;
-        let mut after = Vec::with_capacity(self.actions.len());
-        let mut room = Room::new();
+        let out = Vec::with_capacity(EDIT_BYTES_USUAL);
+        let mut edit = Edit { update: self, item, room: Room::new(), size: item.size(), out };
+        let mut spans = Vec::with_capacity(self.actions.len());
         for (name, actions) in by_attribute(&self.actions) {
-            let mut attribute = before.get(name).cloned();
-            self.apply_to_attribute(actions, &mut attribute, item, &mut room)?;
-            after.extend(attribute.map(|value| (name.to_owned(), value)));
+            let start = edit.out.len();
+            let has_value = edit.place(actions, 0, item.get(name), name.len())?;
+            spans.push((name, has_value.then_some(start..edit.out.len())));
         }
-        Ok(item.replace(&before, &after.into()))
+        let value = |span: Range<usize>| ValueRef::new(&edit.out[span]);
+        let changes = spans.into_iter().map(|(name, span)| (name, span.map(value)));
+        Ok(item.edited(&Vec::from_iter(changes), edit.size))
     }
 
-    /// List indexes refer to the old list. In path order, an element appended by one action is
-    /// never found by a later one, and removing in reverse shifts nothing still to be removed.
-    fn apply_to_attribute(
-        &self,
-        actions: &[Action],
-        attribute: &mut Option<Value>,
-        item: ItemRef<'_>,
-        room: &mut Room,
-    ) -> Result<()> {
-        let mut removals = Vec::new();
-        for Action { path, change } in actions {
-            let new = match change {
-                Change::Set(source) => Some(source.evaluate(item, room)?),
-                Change::Remove => None,
-                Change::Add(value) => {
-                    let value = room.admit(value.value().clone())?;
-                    Some(self.add(Slot::at(path, attribute)?.get(), value)?)
-                }
-                Change::Delete(members) => {
-                    self.delete(Slot::at(path, attribute)?.get(), members.value())?
-                }
-            };
-            let slot = Slot::at(path, attribute)?;
-            match new {
-                Some(value) if path.steps.len() + value.levels() > NESTING_LEVELS_MAX => {
-                    return Err(InvalidValue::TooDeep.into());
-                }
-                Some(value) => slot.set(value),
-                None => removals.extend(slot.get().map(|_| path)),
-            }
-        }
-        removals.into_iter().rev().try_for_each(|path| Slot::at(path, attribute).map(Slot::remove))
-    }
-
-    fn add(&self, old: Option<&Value>, value: Value) -> Result<Value> {
+    fn add(&self, old: Option<Value>, value: Value) -> Result<Value> {
         Ok(match (old, value) {
             (None, value) => value,
             (Some(Value::Number(old)), Value::Number(more)) => {
@@ -149,13 +123,13 @@ impl Update {
                 Value::BinarySet(union(old, more))
             }
             (Some(Value::List(old)), Value::List(more)) => {
-                Value::List(old.iter().cloned().chain(more).collect())
+                Value::List(old.into_iter().chain(more).collect())
             }
             _ => return Err(self.type_mismatch()),
         })
     }
 
-    fn delete(&self, old: Option<&Value>, members: &Value) -> Result<Option<Value>> {
+    fn delete(&self, old: Option<Value>, members: &Value) -> Result<Option<Value>> {
         Ok(match (old, members) {
             (None, _) => None,
             (Some(Value::StringSet(old)), Value::StringSet(gone)) => {
@@ -186,68 +160,87 @@ impl Update {
     }
 }
 
-fn union<T: Ord + Clone>(old: &[T], mut members: Vec<T>) -> Vec<T> {
-    members.extend_from_slice(old);
+fn union<T: Ord>(mut members: Vec<T>, more: Vec<T>) -> Vec<T> {
+    members.extend(more);
     members.sort();
     members.dedup();
     members
 }
 
-fn difference<T: Ord + Clone>(old: &[T], gone: &[T]) -> Option<Vec<T>> {
-    let kept: Vec<_> =
-        old.iter().filter(|member| gone.binary_search(member).is_err()).cloned().collect();
-    (!kept.is_empty()).then_some(kept)
+fn difference<T: Ord>(mut members: Vec<T>, gone: &[T]) -> Option<Vec<T>> {
+    members.retain(|member| gone.binary_search(member).is_err());
+    (!members.is_empty()).then_some(members)
 }
 
-/// The place that a path names, which may be vacant.
-enum Slot<'a> {
-    Attribute(&'a mut Option<Value>),
-    Entry(&'a mut Map, &'a str),
-    Element(&'a mut Vec<Value>, usize),
+/// Writes the new JSON of the attributes that an update names, in one pass over their old JSON.
+/// So list indexes refer to the old list, and only what ADD and DELETE change is decoded.
+struct Edit<'a> {
+    update: &'a Update,
+    item: ItemRef<'a>,
+    room: Room,
+    /// The item's billed size, as edited so far.
+    size: usize,
+    out: Vec<u8>,
 }
 
-impl<'a> Slot<'a> {
-    /// Every step but the last must exist, and be a map or a list as the next step needs.
-    fn at(path: &'a Path, attribute: &'a mut Option<Value>) -> Result<Self> {
-        path.steps.iter().try_fold(Self::Attribute(attribute), |slot, step| {
-            let parent = match slot {
-                Self::Attribute(attribute) => attribute.as_mut(),
-                Self::Entry(map, key) => map.get_mut(key),
-                Self::Element(list, index) => list.get_mut(index),
-            };
-            match (parent, step) {
-                (Some(Value::Map(map)), Step::Key(key)) => Ok(Self::Entry(map, key)),
-                (Some(Value::List(list)), Step::Index(index)) => Ok(Self::Element(list, *index)),
-                _ => Err(Error::validation(
-                    "The document path provided in the update expression is invalid for update",
-                )),
+impl Edit<'_> {
+    /// Appends the new value of the place that the first `depth` steps of the actions lead to, and
+    /// says whether it has one. Holding any value there is billed `overhead` bytes.
+    fn place(
+        &mut self,
+        actions: &[Action],
+        depth: usize,
+        old: Option<ValueRef<'_>>,
+        overhead: usize,
+    ) -> Result<bool> {
+        let Action { path, change } = &actions[0];
+        let wanted = match path.steps.get(depth) {
+            Some(Step::Key(_)) => ValueType::Map,
+            Some(Step::Index(_)) => ValueType::List,
+            None => {
+                let new = self.change(change, old)?;
+                if new.is_some_and(|new| depth + new.levels > NESTING_LEVELS_MAX) {
+                    return Err(InvalidValue::TooDeep.into());
+                }
+                let billed = |extent: Option<Extent>| extent.map_or(0, |it| overhead + it.size);
+                let old = old.map(ValueRef::extent).transpose()?;
+                self.size = (self.size + billed(new)).saturating_sub(billed(old));
+                return Ok(new.is_some());
             }
-        })
+        };
+        let Some(mut parent) = old.and_then(|old| Rewriter::open(old, wanted, &mut self.out))
+        else {
+            // A fault in the new value is reported before one in its path.
+            self.change(change, None)?;
+            return Err(Error::validation(
+                "The document path provided in the update expression is invalid for update",
+            ));
+        };
+        for (step, run) in by_step(actions, depth) {
+            let (old, name_bytes) = match step {
+                Step::Key(key) => (parent.seek_entry(key, &mut self.out), key.len()),
+                Step::Index(index) => (parent.seek_element(*index, &mut self.out), 0),
+            };
+            let has_value = self.place(run, depth + 1, old, 1 + name_bytes)?;
+            parent.close_place(has_value, &mut self.out);
+        }
+        parent.finish(&mut self.out);
+        Ok(true)
     }
 
-    fn get(&self) -> Option<&Value> {
-        match self {
-            Self::Attribute(attribute) => attribute.as_ref(),
-            Self::Entry(map, key) => map.get(key),
-            Self::Element(list, index) => list.get(*index),
-        }
-    }
-
-    fn set(self, value: Value) {
-        match self {
-            Self::Attribute(attribute) => *attribute = Some(value),
-            Self::Entry(map, key) => map.insert(key, value),
-            Self::Element(list, index) if index < list.len() => list[index] = value,
-            Self::Element(list, _) => list.push(value),
-        }
-    }
-
-    /// The slot must be occupied.
-    fn remove(self) {
-        match self {
-            Self::Attribute(attribute) => *attribute = None,
-            Self::Entry(map, key) => drop(map.remove(key)),
-            Self::Element(list, index) => drop(list.remove(index)),
-        }
+    fn change(&mut self, change: &Change, old: Option<ValueRef<'_>>) -> Result<Option<Extent>> {
+        let decoded = || old.map(ValueRef::decode).transpose();
+        let new = match change {
+            Change::Set(source) => {
+                return source.evaluate(self.item, &mut self.room, &mut self.out).map(Some);
+            }
+            Change::Remove => None,
+            Change::Add(value) => {
+                self.room.admit(value.view())?;
+                Some(self.update.add(decoded()?, value.value().clone())?)
+            }
+            Change::Delete(members) => self.update.delete(decoded()?, members.value())?,
+        };
+        Ok(new.map(|new| write_value(&new, &mut self.out)))
     }
 }

@@ -8,37 +8,39 @@ use std::cmp::Ordering;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::{Error, Number, Result, Unchecked, Value, ValueType};
+use crate::{Error, Extent, Number, Result, Unchecked, Value, ValueType, walk};
 
 /// The canonical JSON of one value, such as `{"N":"12"}`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ValueRef<'a>(&'a [u8]);
 
 impl<'a> ValueRef<'a> {
+    pub fn new(json: &'a [u8]) -> Self {
+        Self(json)
+    }
+
     pub fn json(self) -> &'a [u8] {
         self.0
     }
 
     /// The type, and the JSON that follows its tag.
     fn split(self) -> Option<(ValueType, &'a [u8])> {
-        let (value_type, tag_bytes) = match self.0.get(2..4)? {
-            b"S\"" => (ValueType::String, 1),
-            b"N\"" => (ValueType::Number, 1),
-            b"B\"" => (ValueType::Binary, 1),
-            b"L\"" => (ValueType::List, 1),
-            b"M\"" => (ValueType::Map, 1),
-            b"SS" => (ValueType::StringSet, 2),
-            b"NS" => (ValueType::NumberSet, 2),
-            b"BS" => (ValueType::BinarySet, 2),
-            b"BO" => (ValueType::Bool, 4),
-            b"NU" => (ValueType::Null, 4),
-            _ => return None,
-        };
-        Some((value_type, self.0.get(tag_bytes + 4..self.0.len() - 1)?))
+        let (value_type, start) = walk::tag(self.0)?;
+        Some((value_type, self.0.get(start..self.0.len() - 1)?))
     }
 
     fn payload(self, wanted: ValueType) -> Option<&'a [u8]> {
         self.split().filter(|(found, _)| *found == wanted).map(|(_, payload)| payload)
+    }
+
+    /// The pieces of a collection of this type. Any other value has none.
+    pub(crate) fn pieces(self, collection: ValueType) -> Pieces<'a> {
+        Pieces { collection, rest: self.payload(collection).map_or(&[], inside) }
+    }
+
+    pub fn extent(self) -> Result<Extent> {
+        let walked = walk::value::<true>(self.0, 0);
+        walked.map(|(_, extent)| extent).ok_or_else(|| Error::damaged("attribute"))
     }
 
     pub fn value_type(self) -> Option<ValueType> {
@@ -68,12 +70,12 @@ impl<'a> ValueRef<'a> {
 
     /// The elements of a list. Any other value has none.
     pub fn elements(self) -> impl Iterator<Item = Self> {
-        Pieces::of(self.payload(ValueType::List)).map(Self)
+        self.pieces(ValueType::List).map(Self)
     }
 
     /// The entries of a map, in name order. Any other value has none.
     pub fn entries(self) -> impl Iterator<Item = (Cow<'a, [u8]>, Self)> {
-        Pieces::of(self.payload(ValueType::Map)).filter_map(split_entry)
+        self.pieces(ValueType::Map).filter_map(split_entry)
     }
 
     pub fn entry(self, name: &str) -> Option<Self> {
@@ -88,7 +90,7 @@ impl<'a> ValueRef<'a> {
             }
             (ValueType::Binary, _) => Some(self.as_bytes()?.len()),
             (ValueType::Number | ValueType::Bool | ValueType::Null, _) => None,
-            (_, collection) => Some(Pieces::of(Some(collection)).count()),
+            (collection, _) => Some(self.pieces(collection).count()),
         }
     }
 
@@ -108,10 +110,10 @@ impl<'a> ValueRef<'a> {
 
     /// Whether `part` is a substring, a member of a set or an element of a list.
     pub fn contains(self, part: ValueRef<'_>) -> bool {
-        let Some((value_type, payload)) = self.split() else { return false };
+        let Some(value_type) = self.value_type() else { return false };
         if let Some(member_type) = value_type.member_type() {
             part.payload(member_type)
-                .is_some_and(|part| Pieces::of(Some(payload)).any(|member| member == part))
+                .is_some_and(|part| self.pieces(value_type).any(|member| member == part))
         } else if value_type == ValueType::List {
             self.elements().any(|element| element.0 == part.0)
         } else {
@@ -178,18 +180,6 @@ fn unquote(quoted: &[u8]) -> Option<Bytes<'_>> {
     }
 }
 
-/// The length of the JSON string that `json` starts with, quotes included.
-fn string_length(json: &[u8]) -> Option<usize> {
-    let mut at = 1;
-    loop {
-        at += memchr::memchr2(b'"', b'\\', json.get(at..)?)?;
-        if json[at] == b'"' {
-            return Some(at + 1);
-        }
-        at += 2;
-    }
-}
-
 /// Splits `"name":{...}` into the name and the value.
 pub(crate) fn split_entry(entry: &[u8]) -> Option<(Bytes<'_>, ValueRef<'_>)> {
     // Names are short and seldom escaped, which a plain loop finds out soonest.
@@ -197,16 +187,21 @@ pub(crate) fn split_entry(entry: &[u8]) -> Option<(Bytes<'_>, ValueRef<'_>)> {
     if entry[stop] == b'"' {
         return Some((Cow::Borrowed(&entry[1..stop]), ValueRef(entry.get(stop + 2..)?)));
     }
-    let (name, rest) = entry.split_at(string_length(entry)?);
+    let (name, rest) = entry.split_at(walk::string(entry)?.0);
     Some((unquote(name)?, ValueRef(rest.get(1..)?)))
 }
 
-/// The comma-separated pieces of a JSON array or object.
-struct Pieces<'a>(&'a [u8]);
+/// The members of a set, the elements of a list or the entries of a map.
+#[derive(Clone)]
+pub(crate) struct Pieces<'a> {
+    collection: ValueType,
+    rest: &'a [u8],
+}
 
 impl<'a> Pieces<'a> {
-    fn of(collection: Option<&'a [u8]>) -> Self {
-        Self(collection.map_or(&[], inside))
+    /// The pieces that are left, with commas between them.
+    pub fn json(&self) -> &'a [u8] {
+        self.rest
     }
 }
 
@@ -214,19 +209,9 @@ impl<'a> Iterator for Pieces<'a> {
     type Item = &'a [u8];
 
     fn next(&mut self) -> Option<&'a [u8]> {
-        let (mut at, mut depth) = (0, 0_isize);
-        while let Some(byte) = self.0.get(at) {
-            match byte {
-                b',' if depth == 0 => break,
-                b'"' => at += string_length(&self.0[at..])? - 1,
-                b'{' | b'[' => depth += 1,
-                b'}' | b']' => depth -= 1,
-                _ => {}
-            }
-            at += 1;
-        }
-        let piece = &self.0[..at];
-        self.0 = self.0.get(at + 1..).unwrap_or_default();
-        (!piece.is_empty()).then_some(piece)
+        let (length, _) = walk::piece::<false>(self.collection, self.rest, 0)?;
+        let (piece, rest) = self.rest.split_at_checked(length)?;
+        self.rest = rest.get(1..).unwrap_or_default();
+        Some(piece)
     }
 }

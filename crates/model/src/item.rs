@@ -21,7 +21,7 @@ use bytes::Bytes;
 
 use crate::encoded::split_entry;
 use crate::json::write_string;
-use crate::{Error, Map, Result, Timestamp, Value, ValueRef, Version};
+use crate::{Encoded, Error, Map, Result, Timestamp, ValueRef, Version};
 
 const FORMAT: u8 = 1;
 const TOMBSTONE: u8 = 1;
@@ -30,6 +30,8 @@ const CLOCK: Range<usize> = 6..14;
 const ORIGIN: Range<usize> = 14..18;
 const COUNT: Range<usize> = 18..22;
 const HEADER_BYTES: usize = COUNT.end;
+/// Two quotes, a colon and a comma go with each attribute.
+const PUNCTUATION_BYTES: usize = 4;
 
 /// An item in its stored form. Clones share the bytes.
 #[derive(Clone, Debug)]
@@ -40,7 +42,7 @@ impl Item {
         let size = attributes.size();
         let mut item = ItemBuilder::new(attributes.len(), size + 16 * attributes.len());
         for (name, value) in attributes.iter() {
-            item.push(name, value);
+            value.write_json(item.next_value(name));
         }
         item.finish(size)
     }
@@ -175,35 +177,40 @@ impl<'a> ItemRef<'a> {
 
     /// The item without the attribute `name`, which it holds, and whose value has `value_size`.
     pub fn without(self, name: &str, value_size: usize) -> Item {
-        let json_bytes = self.json.len() - self.get(name).map_or(0, |value| value.json().len());
-        let mut item = ItemBuilder::new(self.len().saturating_sub(1), json_bytes);
-        for entry in (0..self.len()).filter_map(|position| self.entry(position)) {
-            if split_entry(entry).is_some_and(|(other, _)| *other != *name.as_bytes()) {
-                item.next_entry().extend_from_slice(entry);
-            }
-        }
-        item.finish(self.size().saturating_sub(name.len() + value_size))
+        self.edited(&[(name, None)], self.size().saturating_sub(name.len() + value_size))
     }
 
-    /// The item without the attributes of `before`, which it holds, and with those of `after`.
-    /// All others are copied without being decoded.
-    pub fn replace(self, before: &Map, after: &Map) -> Item {
-        let count = (self.len() + after.len()).saturating_sub(before.len());
-        let mut item = ItemBuilder::new(count, self.json.len() + 64);
-        let mut added = after.iter().peekable();
+    /// The item with the attribute `name`, which it lacks.
+    pub fn with(self, name: &str, value: &Encoded) -> Item {
+        self.edited(&[(name, Some(value.view()))], self.size() + name.len() + value.value().size())
+    }
+
+    /// The item with some attributes, given in name order, set or removed, which makes its billed
+    /// size `size`. All others are copied without being decoded.
+    pub fn edited(self, changes: &[(&str, Option<ValueRef<'_>>)], size: usize) -> Item {
+        let (mut count, mut json_bytes) = (self.len(), self.json.len());
+        for (name, new) in changes {
+            let old = self.get(name);
+            let bytes = |value: ValueRef<'_>| name.len() + value.json().len() + PUNCTUATION_BYTES;
+            count = (count + usize::from(new.is_some())).saturating_sub(usize::from(old.is_some()));
+            json_bytes = (json_bytes + new.map_or(0, bytes)).saturating_sub(old.map_or(0, bytes));
+        }
+        let mut item = ItemBuilder::new(count, json_bytes);
+        let mut changes = changes.iter().peekable();
         for entry in (0..self.len()).filter_map(|position| self.entry(position)) {
             let Some((name, _)) = split_entry(entry) else { continue };
-            while let Some((name, value)) = added.next_if(|(other, _)| other.as_bytes() <= &*name) {
-                item.push(name, value);
+            let mut is_kept = true;
+            while let Some((other, new)) = changes.next_if(|(other, _)| other.as_bytes() <= &*name)
+            {
+                is_kept = other.as_bytes() != &*name;
+                item.push_encoded(other, *new);
             }
-            if str::from_utf8(&name).is_ok_and(|name| before.get(name).is_none()) {
+            if is_kept {
                 item.next_entry().extend_from_slice(entry);
             }
         }
-        for (name, value) in added {
-            item.push(name, value);
-        }
-        item.finish((self.size() + after.size()).saturating_sub(before.size()))
+        changes.for_each(|(name, new)| item.push_encoded(name, *new));
+        item.finish(size)
     }
 }
 
@@ -238,11 +245,17 @@ impl ItemBuilder {
         &mut self.bytes
     }
 
-    fn push(&mut self, name: &str, value: &Value) {
+    fn next_value(&mut self, name: &str) -> &mut Vec<u8> {
         let out = self.next_entry();
         write_string(out, name);
         out.push(b':');
-        value.write_json(out);
+        out
+    }
+
+    fn push_encoded(&mut self, name: &str, value: Option<ValueRef<'_>>) {
+        if let Some(value) = value {
+            self.next_value(name).extend_from_slice(value.json());
+        }
     }
 
     fn finish(mut self, size: usize) -> Item {

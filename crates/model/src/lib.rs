@@ -12,10 +12,12 @@ pub mod limits;
 mod map;
 mod number;
 pub mod policy;
+mod rewrite;
 pub mod schema;
 mod shorten;
 mod time;
 mod value;
+mod walk;
 
 pub use decode::{InvalidValue, Unchecked, check_attribute_name};
 pub use encoded::{Encoded, ValueRef};
@@ -24,9 +26,11 @@ pub use item::{Item, ItemRef};
 pub use json::{ArrayWriter, ObjectWriter};
 pub use map::Map;
 pub use number::Number;
+pub use rewrite::{Rewriter, join_lists};
 pub use shorten::shortened;
 pub use time::{Timestamp, Version};
 pub use value::{CONTAINER_BYTES, Value, ValueType};
+pub use walk::Extent;
 pub use wire_enum::WireEnum;
 
 mod wire_enum;

@@ -5,7 +5,7 @@
 
 use statordb_model::key::KeyFault;
 use statordb_model::schema::{Projection, Table, VectorIndex};
-use statordb_model::{Error, Item, ItemRef, Map, Result, Value, ValueRef, ValueType};
+use statordb_model::{Error, Item, ItemRef, Result, Value, ValueRef, ValueType};
 
 use crate::write::{Entry, Refusal};
 
@@ -39,7 +39,7 @@ impl<'a> Row<'a> {
         // A float is displayed as the shortest decimal that names it.
         let number = |component: f32| component.to_string().parse().map(Value::Number);
         let list = Value::List(self.components().map(number).collect::<Result<_>>()?);
-        Ok(self.item.replace(&Map::default(), &Map::from_iter([(index.attribute.clone(), list)])))
+        Ok(self.item.with(&index.attribute, &list.into()))
     }
 }
 

@@ -134,7 +134,7 @@ impl<'a> Access<'a> {
         }
     }
 
-    /// The paths that it projects or updates.
+    /// The paths that it projects or else updates, in order.
     pub(super) fn paths(&self) -> Vec<&'a Path> {
         let projected = self.projection.into_iter().flat_map(Projection::paths);
         projected.chain(self.update.into_iter().flat_map(Update::targets)).collect()

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use statordb_language::find_each;
 use statordb_model::ItemRef;
 
 use super::Access;
@@ -31,11 +32,10 @@ impl<'a> Sample<'a> {
     pub fn of(access: &Access<'_>, item: ItemRef<'a>, old: Option<ItemRef<'_>>) -> Self {
         let attributes = ItemSample::of(item, old);
         let mut parts = BTreeMap::new();
-        for path in access.paths() {
-            let bytes =
-                path.find(item).map_or(0.0, |value| path.name.len() as f64 + value_bytes(value));
+        find_each(&access.paths(), item, &mut |path, value| {
+            let bytes = value.map_or(0.0, |value| path.name.len() as f64 + value_bytes(value));
             *parts.entry(spelt(path, spelling::path)).or_default() += bytes;
-        }
+        });
         let update = access.update.map(|update| spelt(update, spelling::update));
         let is_appended = |name: &str| {
             update

@@ -34,30 +34,30 @@ pub struct AttributeSample {
 
 /// The billed size of a stored value.
 pub(crate) fn value_bytes(value: ValueRef<'_>) -> f64 {
-    let size = value.as_bytes().map(|bytes| bytes.len());
-    size.unwrap_or_else(|| value.decode().map_or(0, |value| value.size())) as f64
+    value.extent().map_or(0, |extent| extent.size) as f64
 }
 
 impl ItemSample {
     /// `old` is the item that this one replaced.
     pub fn of(item: ItemRef<'_>, old: Option<ItemRef<'_>>) -> Self {
-        let sample = |name: &str, value: ValueRef<'_>| {
-            let value_type = value.value_type()?;
-            Some(AttributeSample {
-                name: name.to_owned(),
-                value_type,
-                bytes: name.len() as f64 + value_bytes(value),
-                entries: (!value_type.is_ordered()).then(|| value.length()).flatten(),
-                hash: XxHash3_64::oneshot(value.json()) as u32,
-                changed: old.is_some_and(|old| old.get(name) != Some(value)),
-            })
-        };
         let named = item.attributes().filter(|(name, _)| name.len() <= NAME_BYTES_MAX);
-        let mut attributes = Vec::from_iter(
-            named.filter_map(|(name, value)| sample(str::from_utf8(&name).ok()?, value)),
-        );
-        attributes.sort_by(|a, b| b.bytes.total_cmp(&a.bytes));
-        attributes.truncate(ATTRIBUTES_MAX);
+        let weighed =
+            named.map(|(name, value)| (name.len() as f64 + value_bytes(value), name, value));
+        let mut weighed = Vec::from_iter(weighed);
+        weighed.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let heaviest =
+            weighed.into_iter().take(ATTRIBUTES_MAX).filter_map(|(bytes, name, value)| {
+                let (name, value_type) = (str::from_utf8(&name).ok()?, value.value_type()?);
+                Some(AttributeSample {
+                    name: name.to_owned(),
+                    value_type,
+                    bytes,
+                    entries: (!value_type.is_ordered()).then(|| value.length()).flatten(),
+                    hash: XxHash3_64::oneshot(value.json()) as u32,
+                    changed: old.is_some_and(|old| old.get(name) != Some(value)),
+                })
+            });
+        let mut attributes = Vec::from_iter(heaviest);
         attributes.shrink_to_fit();
         Self { bytes: item.size() as f64, attributes }
     }

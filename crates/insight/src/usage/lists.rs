@@ -44,7 +44,8 @@ impl ListUse {
         is_appended: impl Fn(&str) -> bool,
     ) -> BTreeMap<String, Self> {
         let mut found = BTreeMap::new();
-        for (name, value) in new.attributes() {
+        let is_scalar = |value: ValueRef<'_>| value.value_type().is_some_and(ValueType::is_ordered);
+        for (name, value) in new.attributes().filter(|(_, value)| !is_scalar(*value)) {
             let name = String::from_utf8_lossy(&name);
             match old.and_then(|old| old.get(&name)) {
                 Some(before) => compare(&name, before, value, 1, &mut found),

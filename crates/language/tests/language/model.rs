@@ -7,7 +7,10 @@ use proptest::collection::{btree_map, btree_set, vec};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
-use statordb_language::{Comparator, Condition, Operand, Path, Projection, Step};
+use statordb_language::{
+    Action, Change, Comparator, Condition, Operand, Path, Projection, Source, Step, Update,
+    find_each,
+};
 use statordb_model::{Item, Map, Number, Value, WireEnum};
 
 use crate::expression;
@@ -173,6 +176,66 @@ fn project(value: &Value, route: &[Step], wanted: &[Vec<Step>]) -> Option<Value>
     }
 }
 
+/// Sets or removes what `route` leads to. Gives nothing if the route passes through no such place.
+fn assign(parent: &mut Value, route: &[Step], new: Option<Value>) -> Option<()> {
+    match (parent, route, new) {
+        (Value::Map(map), [Step::Key(key)], Some(new)) => map.insert(key, new),
+        (Value::Map(map), [Step::Key(key)], None) => drop(map.remove(key)),
+        (Value::List(list), [Step::Index(at)], new) => {
+            list.splice(list.len().min(*at)..list.len().min(at + 1), new);
+        }
+        (Value::Map(map), [Step::Key(key), rest @ ..], new) => {
+            assign(map.get_mut(key)?, rest, new)?
+        }
+        (Value::List(list), [Step::Index(at), rest @ ..], new) => {
+            assign(list.get_mut(*at)?, rest, new)?
+        }
+        _ => return None,
+    }
+    Some(())
+}
+
+/// Removing last, and from the back, shifts no element that is still to be found.
+fn updated(item: &Map, update: &Update) -> Option<Map> {
+    let (mut whole, mut removals) = (Value::Map(item.clone()), Vec::new());
+    for Action { path, change } in update.actions() {
+        let route = [&[Step::Key(path.name.clone())], &path.steps[..]].concat();
+        match change {
+            Change::Set(source) => assign(&mut whole, &route, Some(compute(source, item)?))?,
+            _ if find(path, item).is_some() => removals.push(route),
+            _ => assign(&mut whole.clone(), &route, None)?,
+        }
+    }
+    removals.iter().rev().try_for_each(|route| assign(&mut whole, route, None))?;
+    let Value::Map(attributes) = whole else { return None };
+    Some(attributes)
+}
+
+fn compute(source: &Source, item: &Map) -> Option<Value> {
+    match source {
+        Source::Value(value) => Some(value.value().clone()),
+        Source::Path(path) => find(path, item).cloned(),
+        Source::ListAppend(front, back) => match (compute(front, item)?, compute(back, item)?) {
+            (Value::List(front), Value::List(back)) => Some(Value::List([front, back].concat())),
+            _ => None,
+        },
+        _ => unreachable!("no other source is generated"),
+    }
+}
+
+fn actions() -> impl Strategy<Value = Action> {
+    let given = |value: Value| Source::Value(Arc::new(value.into()));
+    let list = vec(values(), 0..2).prop_map(Value::List).prop_map(given);
+    let list = prop_oneof![list, paths().prop_map(Source::Path)].prop_map(Box::new).boxed();
+    let change = prop_oneof![
+        Just(Change::Remove),
+        values().prop_map(given).prop_map(Change::Set),
+        paths().prop_map(Source::Path).prop_map(Change::Set),
+        (list.clone(), list).prop_map(|(front, back)| Change::Set(Source::ListAppend(front, back))),
+    ];
+    (paths(), change).prop_map(|(path, change)| Action { path, change })
+}
+
 const TOKENS: &[&str] = &[
     "a",
     "m",
@@ -225,6 +288,9 @@ proptest! {
             let more = projection.paths().iter().cloned().chain([path]);
             projection = Projection::new(more).unwrap_or(projection);
         }
+        let mut found = Vec::new();
+        find_each(projection.paths(), Item::new(&item).view(), &mut |_, value| found.push(value.map(|it| it.decode().unwrap())));
+        prop_assert_eq!(found, Vec::from_iter(projection.paths().iter().map(|path| find(path, &item).cloned())));
         let route = |path: &Path| [&[Step::Key(path.name.clone())], &path.steps[..]].concat();
         let wanted: Vec<_> = projection.paths().iter().map(route).collect();
         let (mut actual, mut expected) = (Vec::new(), Vec::new());
@@ -234,6 +300,22 @@ proptest! {
             _ => expected.extend(b"{}"),
         }
         prop_assert_eq!(String::from_utf8(actual), String::from_utf8(expected));
+    }
+
+    #[test]
+    fn updates_agree(item in maps(values()), mut candidates in vec(actions(), 24)) {
+        // The longer paths go first, or whole attributes would crowd them out.
+        candidates.sort_by_key(|action| action.path.steps.is_empty());
+        let (stored, mut accepted) = (Item::new(&item), Vec::new());
+        for action in candidates {
+            let Ok(update) = Update::new([&accepted[..], &[action]].concat()) else { continue };
+            let actual = update.apply(stored.view()).ok().map(|new| new.bytes().clone());
+            let expected = updated(&item, &update).map(|new| Item::new(&new).bytes().clone());
+            prop_assert_eq!(&actual, &expected, "{:?}", update);
+            if actual.is_some() {
+                accepted = update.actions().to_vec();
+            }
+        }
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! Items come back as they went in.
 
 use proptest::prelude::*;
-use statordb_model::{Item, ItemRef, Map, Timestamp, Unchecked, Version};
+use statordb_model::{Encoded, Extent, Item, ItemRef, Map, Timestamp, Unchecked, Version};
 
 use crate::strategies::{attributes, seeded, text};
 
@@ -61,15 +61,19 @@ proptest! {
         for name in attributes.names().chain([name.as_str()]) {
             let found = item.get(name).map(|value| value.decode().unwrap());
             prop_assert_eq!(found.as_ref(), attributes.get(name));
+            let extent = item.get(name).map(|value| value.extent().unwrap());
+            prop_assert_eq!(extent, found.as_ref().map(Extent::of));
         }
     }
 
     #[test]
     fn replacing_attributes_gives_the_bytes_of_a_new_item(old in attributes(), after in attributes(), dropped in 0..3_usize) {
-        let is_replaced = |name: &String| after.contains_key(name) || old.keys().take(dropped).any(|other| other == name);
-        let (before, kept): (Vec<_>, Vec<_>) = old.clone().into_iter().partition(|(name, _)| is_replaced(name));
-        let expected = Item::new(&kept.into_iter().chain(after.clone()).collect());
-        let replaced = Item::new(&Map::from_iter(old)).view().replace(&before.into(), &Map::from_iter(after));
+        let mut changes = std::collections::BTreeMap::from_iter(old.keys().take(dropped).map(|name| (name, None)));
+        changes.extend(after.iter().map(|(name, value)| (name, Some(Encoded::from(value.clone())))));
+        let kept = old.clone().into_iter().filter(|(name, _)| !changes.contains_key(name));
+        let expected = Item::new(&kept.chain(after.clone()).collect());
+        let changes = Vec::from_iter(changes.iter().map(|(name, new)| (name.as_str(), new.as_ref().map(Encoded::view))));
+        let replaced = Item::new(&Map::from_iter(old.clone())).view().edited(&changes, expected.size());
         prop_assert_eq!(replaced.bytes(), expected.bytes());
     }
 }
