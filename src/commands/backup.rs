@@ -49,7 +49,10 @@ pub fn run(arguments: Arguments) -> Outcome {
     let file = Writer::create(&arguments.file, arguments.force).map_err(unwritable)?;
     let begun: Begun = client.call("Statordb.BeginBackup", &json!({}))?;
     for table in &begun.tables_being_restored {
-        eprintln!("statordb: table {} is being restored, and is left out", printable(table));
+        eprintln!(
+            "statordb: table {} is being restored or replicated here, and is left out",
+            printable(table)
+        );
     }
     let copied = copy(&client, &patience, &begun, file);
     // If this fails, the server lets go of the tables by itself.

@@ -19,5 +19,6 @@ mod partiql;
 mod plan_command;
 mod policies;
 mod protocol;
+mod regions;
 mod support;
 mod tags;

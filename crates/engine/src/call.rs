@@ -52,7 +52,7 @@ impl<'a> Call<'a> {
     /// The table that is read, perhaps through an index, which policies tell apart from it.
     pub fn table_via(&self, name_or_arn: &str, index: Option<&str>) -> Result<TableRef> {
         let table = self.find(arn::table_name(name_or_arn), index)?;
-        table.filter(|table| table.filling.is_none() && !table.is_joining()).ok_or_else(not_found)
+        table.filter(|table| table.is_whole()).ok_or_else(not_found)
     }
 
     /// The table that is described or changed. Here the error names it.

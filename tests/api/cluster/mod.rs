@@ -8,6 +8,7 @@ mod faults;
 mod history;
 mod measure;
 mod nodes;
+mod regions;
 
 use std::net::TcpListener;
 use std::path::Path;

@@ -38,7 +38,7 @@ pub(crate) fn table_not_found(name: &str) -> Error {
 pub(crate) fn check_is_whole(table: &Table, kind: ErrorKind) -> Result<()> {
     match table.filling {
         Some(_) => Err(Error::new(kind, format!("Table is being restored: {}", table.name))),
-        None if table.is_joining() => {
+        None if !table.is_whole() => {
             Err(Error::new(kind, format!("Replica is being created: {}", table.name)))
         }
         None => Ok(()),

@@ -35,8 +35,7 @@ impl Expire {
         let mut cursors = std::mem::take(&mut self.cursors);
         let mut outcome = Ok(Progress::Idle);
         for table in engine.catalog.tables().by_name.values() {
-            let is_whole = table.filling.is_none() && !table.is_joining();
-            let Some(expiry) = table.expiry.as_ref().filter(|_| is_whole) else { continue };
+            let Some(expiry) = table.expiry.as_ref().filter(|_| table.is_whole()) else { continue };
             for lane in 0..expiry.lanes {
                 let mut due = expiry::due_rows(expiry, lane, now);
                 match cursors.remove(&(expiry.space, lane)) {

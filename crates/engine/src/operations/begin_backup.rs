@@ -17,7 +17,7 @@ pub(super) async fn run(call: &Call<'_>, _: Request) -> Result<Vec<u8>> {
         let lease = transfer::new_lease(edit);
         (id, moment) = (lease.id, edit.now);
         let (mut whole, unfinished): (Vec<_>, Vec<_>) =
-            tables.by_name.values().map(|it| it.revised()).partition(|it| it.filling.is_none());
+            tables.by_name.values().map(|it| it.revised()).partition(|it| it.is_whole());
         skipped.extend(unfinished.into_iter().map(|table| table.name));
         for table in &mut whole {
             snapshot::take(table, None, Some(lease), &call.engine.options, edit);
@@ -25,7 +25,11 @@ pub(super) async fn run(call: &Call<'_>, _: Request) -> Result<Vec<u8>> {
         Ok(whole)
     });
     let held = held.await?;
-    let definitions = held.iter().map(|table| Table { holds: Vec::new(), ..Table::clone(table) });
+    let definitions = held.iter().map(|table| Table {
+        holds: Vec::new(),
+        replication: None,
+        ..Table::clone(table)
+    });
     Ok(ObjectWriter::to_vec(|reply| {
         reply.value("Id", &id);
         reply.value("Time", &format!("{}Z", moment.civil()));

@@ -26,6 +26,6 @@ impl TableRequest {
 
 pub(super) async fn run(call: &Call<'_>, request: TableRequest) -> Result<Vec<u8>> {
     let table = request.table(call)?;
-    let status = if table.filling.is_some() || table.is_joining() { "CREATING" } else { "ACTIVE" };
+    let status = if table.is_whole() { "ACTIVE" } else { "CREATING" };
     Ok(Description::of(call, &table).await?.reply("Table", status))
 }

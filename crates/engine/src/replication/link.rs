@@ -164,7 +164,7 @@ impl Link {
             position.passed = *mark;
         }
         if is_all && self.is_filled_from_here(table) {
-            group::advance(engine, table, &self.id.region, self.id.term, Standing::Active).await?;
+            self.activate(engine, table, header).await?;
         }
         Ok(if has_news || !is_all || table.is_retired() { Progress::Busy } else { Progress::Idle })
     }
@@ -199,7 +199,15 @@ impl Link {
         member.standing == Standing::Creating
             && !has_source
             && table.deleted.is_none()
-            && !table.is_joining()
+            && table.is_whole()
+    }
+
+    /// The replica hears first, so that it serves whoever has waited for it in this region.
+    async fn activate(&mut self, engine: &Engine, table: &TableRef, header: Header) -> Result<()> {
+        let mut group = group::of(table).group.clone();
+        group.advance(&self.id.region, self.id.term, Standing::Active);
+        let header = Header { group: Some(group), creates: false, ..header };
+        self.is_applied(engine, table, &header, &Batch::default()).await.map(drop)
     }
 
     /// Tells a replica that it is to be deleted, and gives it up if it does not say farewell.

@@ -125,7 +125,7 @@ impl<'a> Description<'a> {
         write_projection(&index.projection, out);
         if index.kind == IndexKind::Global {
             let backfilling = self.table.is_backfilling(index.key.space);
-            let creating = backfilling || self.table.filling.is_some();
+            let creating = backfilling || !self.table.is_whole();
             let status = if creating { "CREATING" } else { "ACTIVE" };
             out.value("IndexStatus", status);
             out.optional("Backfilling", backfilling.then_some(true));
@@ -138,7 +138,7 @@ impl<'a> Description<'a> {
         out.value("IndexArn", &format!("{}/index/{}", self.arn, index.name));
         self.write_tally(index.key.space, "IndexSizeBytes", out);
         let phase = Phase::of(index, self.table, self.now);
-        let is_active = phase == Phase::Active && self.table.filling.is_none();
+        let is_active = phase == Phase::Active && self.table.is_whole();
         out.value("IndexStatus", if is_active { "ACTIVE" } else { "CREATING" });
         out.optional(
             "Backfilling",

@@ -170,9 +170,10 @@ impl Table {
         self.replication.as_deref().filter(|it| it.standing() != Standing::Gone)
     }
 
-    /// Whether the table is a new replica that does not yet have all its items.
-    pub fn is_joining(&self) -> bool {
-        self.replication.as_ref().is_some_and(|it| it.standing() == Standing::Creating)
+    /// False until a restored table, a backup or a new replica has all its items.
+    pub fn is_whole(&self) -> bool {
+        self.filling.is_none()
+            && self.replication.as_ref().is_none_or(|it| it.standing() != Standing::Creating)
     }
 
     pub fn index(&self, name: &str) -> Option<&Index> {

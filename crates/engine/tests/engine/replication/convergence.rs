@@ -12,10 +12,13 @@ use statordb_model::{ErrorKind, Item, Version};
 use super::world::{EAST, MINUTE, NAMES, SOUTH, WEST, World, deliver, key};
 use crate::support::HOUR;
 
-const SEEDS: u64 = 200;
 const EVENTS: usize = 80;
 const KEYS: [&str; 6] = ["a1", "a2", "b1", "c1", "d1", "d2"];
 const ALL: [usize; 3] = [EAST, WEST, SOUTH];
+
+fn seeds() -> u64 {
+    statordb_testing::setting("STATORDB_TEST_REGION_SEEDS", 200)
+}
 
 struct Run {
     world: World,
@@ -85,11 +88,18 @@ impl Run {
         }
     }
 
-    /// As a request might that was long on its way.
+    /// As a request might arrive that was long on its way, or be left by a receiver that is killed.
     async fn repeat_request(&mut self) {
         let chosen = self.random.choice(&self.world.network.lock().sent).cloned();
         if let Some((to, request)) = chosen {
-            drop(deliver(&self.world.at(to).engine, &request).await);
+            let mut request: Value = serde_json::from_slice(&request).expect("a request is JSON");
+            let changes = request["Changes"].as_array_mut().expect("a request has changes");
+            let count = changes.len();
+            changes.retain(|_| self.random.u32(..4) > 0);
+            if changes.len() < count {
+                request["Header"]["IsFarewell"] = false.into();
+            }
+            drop(deliver(&self.world.at(to).engine, request.to_string().as_bytes()).await);
         }
     }
 
@@ -152,7 +162,7 @@ async fn start(seed: u64, others: &[usize]) -> Run {
 /// In every other run, the third region joins halfway.
 #[tokio::test]
 async fn three_regions_converge_on_the_last_write_of_each_item() {
-    for seed in 0..SEEDS {
+    for seed in 0..seeds() {
         let joins_late = seed % 2 == 1;
         let mut run = start(seed, if joins_late { &[WEST] } else { &[WEST, SOUTH] }).await;
         run.events(EVENTS / 2).await;
@@ -182,7 +192,7 @@ async fn three_regions_converge_on_the_last_write_of_each_item() {
 /// Its last writes may have reached one of the others, both, or neither.
 #[tokio::test]
 async fn the_others_converge_when_a_region_is_removed_or_lost() {
-    for seed in 0..SEEDS / 4 {
+    for seed in 0..seeds() / 4 {
         let mut run = start(seed, &[WEST, SOUTH]).await;
         run.events(EVENTS).await;
         if seed % 2 == 0 {

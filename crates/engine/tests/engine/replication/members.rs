@@ -31,6 +31,8 @@ async fn a_new_replica_is_filled_while_writes_go_on() {
     assert_eq!(world.describe(WEST).await["TableStatus"], "CREATING");
     let early = world.try_call(WEST, "GetItem", json!({"Key": key("a")})).await;
     assert_eq!(early.unwrap_err().kind(), ErrorKind::ResourceNotFound);
+    let backup = world.at(WEST).call("Statordb.BeginBackup", json!({})).await;
+    assert_eq!(backup["TablesBeingRestored"], json!([TABLE]));
     assert_refused(
         world.try_call(EAST, "DeleteTable", json!({})).await,
         "being created from this table",
@@ -51,6 +53,15 @@ async fn a_new_replica_is_filled_while_writes_go_on() {
     assert_eq!((&table["TableStatus"], &table["ItemCount"]), (&json!("ACTIVE"), &json!(2475)));
     assert_eq!(table["TableArn"], "arn:aws:dynamodb:west:123456789012:table/things");
     assert_eq!(world.items(WEST).await, world.items(EAST).await);
+}
+
+#[tokio::test]
+async fn a_replica_serves_by_the_time_that_its_source_calls_it_active() {
+    let mut world = World::with_replicas(&[]).await;
+    world.change_replica(EAST, "Create", WEST).await.unwrap();
+    world.step(EAST).await;
+    assert_eq!(world.replicas(EAST).await, ["west ACTIVE"]);
+    world.put(WEST, "a", "red").await;
 }
 
 #[tokio::test]
