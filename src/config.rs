@@ -47,6 +47,8 @@ pub struct Config {
     pub region: String,
     /// The name and URL of each other region in which tables may have replicas.
     pub peers: Vec<(String, String)>,
+    /// Without it, exports, imports and bulk puts are refused.
+    pub s3: Option<S3>,
 }
 
 #[derive(Clone)]
@@ -70,6 +72,31 @@ impl std::fmt::Debug for Storage {
             #[cfg(feature = "cluster")]
             Self::Cluster(..) => f.debug_tuple("Cluster").finish_non_exhaustive(),
         }
+    }
+}
+
+/// Where the buckets are that exports, imports and bulk puts name.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum S3 {
+    /// Each folder in this one is a bucket.
+    Folder(PathBuf),
+    Endpoint(S3Endpoint),
+}
+
+#[derive(Clone)]
+pub struct S3Endpoint {
+    /// Such as `https://s3.us-east-1.amazonaws.com`.
+    pub url: String,
+    pub region: String,
+    /// Without any, requests go unsigned.
+    pub credentials: Option<crate::Credentials>,
+}
+
+/// Leaves out the credentials.
+impl std::fmt::Debug for S3Endpoint {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("S3Endpoint").field("url", &self.url).finish_non_exhaustive()
     }
 }
 
@@ -105,6 +132,7 @@ impl Default for Config {
             seed: 0,
             region,
             peers: Vec::new(),
+            s3: None,
         }
     }
 }

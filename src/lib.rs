@@ -14,15 +14,17 @@ mod http_client;
 #[cfg(feature = "cluster")]
 mod local_cluster;
 mod peers;
+mod s3;
 mod server;
 mod setup;
 
-pub use config::{Config, Storage, TlsFiles};
+pub use config::{Config, S3, S3Endpoint, Storage, TlsFiles};
 #[doc(hidden)]
 pub use http_client::http_client;
 #[cfg(feature = "cluster")]
 pub use local_cluster::LocalCluster;
 pub use server::{Server, StartError};
 pub use setup::Setup;
+pub use statordb_server::sigv4::Credentials;
 #[cfg(feature = "cluster")]
 pub use statordb_store::ClusterOptions;

@@ -11,7 +11,7 @@ use statordb_store::{Embedded, EmbeddedOptions, OpenError, Store};
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::oneshot;
 
-use crate::{Config, Setup, Storage, exposure, peers};
+use crate::{Config, Setup, Storage, exposure, peers, s3};
 
 /// The connections that may wait to be accepted. The default drops some of a large burst.
 const BACKLOG: i32 = 4096;
@@ -69,9 +69,11 @@ impl Server {
         let (listener, settings) = listen(&config)?;
         let address = listener.local_addr()?;
         let Config { throttle, stale_reads, seed, .. } = config;
+        // Without keys the server is for development, where templates must deploy as they are.
+        let claims_encryption = config.keys.is_none() || config.encrypted_at_rest;
         let options = Options {
-            // Without keys the server is for development, where templates must deploy as they are.
-            claims_encryption: config.keys.is_none() || config.encrypted_at_rest,
+            claims_encryption,
+            buckets: config.s3.as_ref().map(|it| s3::open(it, claims_encryption)).transpose()?,
             vector_cache_bytes: config.vector_cache_bytes,
             vector_index_phase: config.vector_index_phase,
             rehearsal: Rehearsal { throttle, stale_reads, seed },

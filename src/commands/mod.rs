@@ -23,6 +23,7 @@ mod rehearsal;
 mod report;
 mod reset;
 mod restore;
+mod s3;
 mod serve;
 mod signals;
 mod traffic;

@@ -51,6 +51,8 @@ pub struct Arguments {
     #[command(flatten)]
     init: InitOptions,
     #[command(flatten)]
+    s3: super::s3::S3Flags,
+    #[command(flatten)]
     access: Access,
     #[command(flatten)]
     regions: regions::Flags,
@@ -201,6 +203,7 @@ pub fn run(arguments: Arguments) -> Outcome {
     if let Some(cluster) = cluster {
         config.storage = cluster;
     }
+    config.s3 = arguments.s3.s3()?;
     arguments.rehearsal.apply(&mut config);
     arguments.access.apply(&mut config);
     arguments.regions.apply(&mut config);

@@ -20,5 +20,6 @@ mod plan_command;
 mod policies;
 mod protocol;
 mod regions;
+mod s3;
 mod support;
 mod tags;

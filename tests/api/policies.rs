@@ -59,6 +59,9 @@ fn request_for(target: &str, stream: &str, iterator: &str) -> Value {
             "TableName": "things", "Key": key("a"), "Item": key("a"), "ResourceArn": arn("things"),
             "StreamArn": stream, "ShardIterator": iterator, "BackupArn": arn("things/backup/1"),
             "SourceTableName": "things", "TargetTableName": "copy",
+            "TableArn": arn("things"), "TableCreationParameters": {"TableName": "things"},
+            "ExportArn": arn("things/export/1"), "ImportArn": arn("things/import/1"),
+            "BulkOperationArn": arn("things/bulk-operation/1"),
             "Statement": select["Statement"], "Statements": [select], "TransactStatements": [select],
         }),
     }

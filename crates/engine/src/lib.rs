@@ -5,6 +5,7 @@
 
 mod access;
 mod backups;
+pub mod buckets;
 mod call;
 mod catalog;
 mod check;
@@ -24,6 +25,7 @@ mod request;
 mod snapshot;
 mod streams;
 mod tables;
+mod transfers;
 mod vectors;
 mod write;
 
@@ -65,6 +67,8 @@ pub struct Options {
     /// Whether a table may be described as encrypted. The engine itself encrypts nothing.
     pub claims_encryption: bool,
     pub rehearsal: Rehearsal,
+    /// Without them, exports, imports and bulk puts are refused.
+    pub buckets: Option<Arc<dyn buckets::Buckets>>,
 }
 
 impl Default for Options {
@@ -78,6 +82,7 @@ impl Default for Options {
             vector_index_phase: Duration::from_secs(3),
             claims_encryption: true,
             rehearsal: Rehearsal::default(),
+            buckets: None,
         }
     }
 }
@@ -91,6 +96,7 @@ pub struct Engine {
     pauses: read::Pauses,
     throttle: Option<Arc<Throttle>>,
     history: Option<History>,
+    starting_transfer: tokio::sync::Mutex<()>,
     options: Options,
 }
 
@@ -112,6 +118,7 @@ impl Engine {
             pauses,
             throttle,
             history,
+            starting_transfer: Default::default(),
             options,
         }))
     }

@@ -51,7 +51,7 @@ fn extension(path: &Path) -> Option<String> {
     Some(path.extension()?.to_str()?.to_ascii_lowercase())
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Compression {
     Gzip,
     Zstd,
@@ -62,6 +62,15 @@ impl Compression {
         match &*extension(path)? {
             "gz" => Some(Self::Gzip),
             "zst" | "zstd" => Some(Self::Zstd),
+            _ => None,
+        }
+    }
+
+    /// What the first four bytes of a stream say of it.
+    pub(crate) fn of_content(magic: &[u8]) -> Option<Self> {
+        match magic {
+            [0x1f, 0x8b, ..] => Some(Self::Gzip),
+            [0x28, 0xb5, 0x2f, 0xfd] => Some(Self::Zstd),
             _ => None,
         }
     }
@@ -102,10 +111,10 @@ pub(crate) fn peek(mut input: Input<'_>, bytes: u64) -> io::Result<(Vec<u8>, Inp
 /// Goes by the content, since browsers and `aws s3 cp` can decompress a file and keep its name.
 pub(crate) fn decompress(input: Input<'_>) -> io::Result<Input<'_>> {
     let (magic, input) = peek(input, 4)?;
-    Ok(match *magic {
-        [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(input)),
-        [0x28, 0xb5, 0x2f, 0xfd] => Box::new(zstd::Decoder::new(input)?),
-        [b'P', b'K', 3, 4] | [0xd0, 0xcf, 0x11, 0xe0] => {
+    Ok(match (Compression::of_content(&magic), &*magic) {
+        (Some(Compression::Gzip), _) => Box::new(MultiGzDecoder::new(input)),
+        (Some(Compression::Zstd), _) => Box::new(zstd::Decoder::new(input)?),
+        (_, [b'P', b'K', 3, 4] | [0xd0, 0xcf, 0x11, 0xe0]) => {
             let advice = "it is a workbook or a zip archive: save it as CSV, or unpack it";
             return Err(io::Error::other(advice));
         }

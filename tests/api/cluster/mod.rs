@@ -9,6 +9,7 @@ mod history;
 mod measure;
 mod nodes;
 mod regions;
+mod s3;
 
 use std::net::TcpListener;
 use std::path::Path;
@@ -75,6 +76,8 @@ fn node(folder: &Path, url: &str, port: u16) -> Process {
         url,
         "--cluster-lease",
         "6",
+        "--s3-dir",
+        "s3",
         "--port",
         &port,
     ]))

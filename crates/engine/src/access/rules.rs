@@ -34,9 +34,20 @@ pub(super) struct Members {
     source_table_name: Option<String>,
     source_table_arn: Option<String>,
     target_table_name: Option<String>,
+    table_arn: Option<String>,
+    export_arn: Option<String>,
+    import_arn: Option<String>,
+    bulk_operation_arn: Option<String>,
+    table_creation_parameters: Option<NewTable>,
     pub index_name: Option<String>,
     pub resource_policy: Option<IgnoredAny>,
     pub tags: Option<Vec<IgnoredAny>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct NewTable {
+    table_name: Option<String>,
 }
 
 /// The actions of an operation on items. It has one for each thing that it can do.
@@ -86,17 +97,19 @@ const PARTIQL: ItemActions = ItemActions {
     check: Some("dynamodb:PartiQLSelect"),
 };
 
+macro_rules! named {
+    ($($member:ident),+) => {
+        Rule::Named(|members| [$(members.$member.as_deref()),+].into_iter().flatten().collect())
+    };
+}
+
+macro_rules! items {
+    ($actions:expr) => {
+        Rule::Items(&const { $actions })
+    };
+}
+
 pub(super) fn rule(target: &str) -> Rule {
-    macro_rules! named {
-        ($($member:ident),+) => {
-            Rule::Named(|members| [$(members.$member.as_deref()),+].into_iter().flatten().collect())
-        };
-    }
-    macro_rules! items {
-        ($actions:expr) => {
-            Rule::Items(&const { $actions })
-        };
-    }
     if target == "Statordb.DeleteExactItem" {
         return rule("DynamoDB_20120810.DeleteItem");
     }
@@ -127,6 +140,7 @@ pub(super) fn rule(target: &str) -> Rule {
         | "DescribeTimeToLive"
         | "UpdateTimeToLive"
         | "CreateBackup"
+        | "StartBulkPutItems"
         | "DescribeContinuousBackups"
         | "UpdateContinuousBackups"
         | "DescribeContributorInsights"
@@ -155,12 +169,23 @@ pub(super) fn rule(target: &str) -> Rule {
         "RestoreTableToPointInTime" => {
             named!(source_table_name, source_table_arn, target_table_name)
         }
+        "ExportTableToPointInTime" => named!(table_arn),
+        "DescribeExport" => named!(export_arn),
+        "DescribeImport" => named!(import_arn),
+        "DescribeBulkOperation" | "CancelBulkOperation" => named!(bulk_operation_arn),
+        "ImportTable" => Rule::Named(|members| {
+            let table = members.table_creation_parameters.as_ref();
+            Vec::from_iter(table.and_then(|table| table.table_name.as_deref()))
+        }),
         "GetRecords" => Rule::Named(|members| {
             Vec::from_iter(members.shard_iterator.as_deref().and_then(ShardIterator::stream_arn))
         }),
         "ListTables"
         | "ListStreams"
         | "ListBackups"
+        | "ListBulkOperations"
+        | "ListExports"
+        | "ListImports"
         | "ListContributorInsights"
         | "DescribeEndpoints"
         | "DescribeLimits" => Rule::Listing,

@@ -13,7 +13,7 @@ use std::ops::RangeInclusive;
 
 use statordb_model::arn::{self, Arn};
 use statordb_model::key::Space;
-use statordb_model::schema::{Backup, BackupKind, Table};
+use statordb_model::schema::{Backup, BackupKind, Filling, Table};
 use statordb_model::{Error, ErrorKind, Result, Timestamp};
 
 use crate::Call;
@@ -37,6 +37,9 @@ pub(crate) fn table_not_found(name: &str) -> Error {
 /// Refuses a table that is still being filled, with the kind of error that the operation has for that.
 pub(crate) fn check_is_whole(table: &Table, kind: ErrorKind) -> Result<()> {
     match table.filling {
+        Some(Filling::Import) => {
+            Err(Error::new(kind, format!("Table is being imported: {}", table.name)))
+        }
         Some(_) => Err(Error::new(kind, format!("Table is being restored: {}", table.name))),
         None if !table.is_whole() => {
             Err(Error::new(kind, format!("Replica is being created: {}", table.name)))

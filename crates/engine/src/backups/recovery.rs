@@ -1,7 +1,9 @@
 //! A table's setting for point-in-time recovery.
 
+use std::ops::RangeInclusive;
+
 use statordb_model::schema::{Recovery, Table};
-use statordb_model::{ObjectWriter, Timestamp};
+use statordb_model::{Error, ErrorKind, ObjectWriter, Result, Timestamp};
 
 use crate::catalog::Edit;
 use crate::{Options, log};
@@ -14,6 +16,29 @@ pub(crate) fn set(table: &mut Table, days: Option<u32>, options: &Options, edit:
     if days.is_some() {
         log::ensure(table, options, edit);
     }
+}
+
+/// The moments that the table can be rewound to.
+pub(crate) fn period(table: &Table, now: Timestamp) -> Result<RangeInclusive<Timestamp>> {
+    let Some(recovery) = table.recovery else {
+        let message = format!("Point in time recovery is not enabled for table '{}'", table.name);
+        return Err(Error::new(ErrorKind::PointInTimeRecoveryUnavailable, message));
+    };
+    Ok(recovery.earliest(now)..=table.deleted.unwrap_or(now))
+}
+
+/// The moments of the period that a request's time stands for, if it is in the period.
+pub(crate) fn millisecond(
+    period: &RangeInclusive<Timestamp>,
+    seconds: f64,
+) -> Option<RangeInclusive<Timestamp>> {
+    let (earliest, latest) = (*period.start(), *period.end());
+    // Times are reported to the millisecond, and some clients send only the whole seconds.
+    let start = Timestamp(((seconds * 1000.0).round() as u64).saturating_mul(1000));
+    if start.whole_seconds() < earliest.whole_seconds() || start > latest || earliest > latest {
+        return None;
+    }
+    Some(start.max(earliest)..=Timestamp(start.0 + 999).clamp(earliest, latest))
 }
 
 /// A reply whose one member is the `ContinuousBackupsDescription`.

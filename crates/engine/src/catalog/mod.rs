@@ -72,6 +72,14 @@ pub(crate) struct Tables {
 }
 
 impl Tables {
+    pub fn check_is_free(&self, name: &str) -> Result<()> {
+        if self.by_name.contains_key(name) {
+            let message = format!("Table already exists: {name}");
+            return Err(Error::new(ErrorKind::ResourceInUse, message));
+        }
+        Ok(())
+    }
+
     fn insert(&mut self, table: &TableRef) {
         if table.deleted.is_none() {
             self.by_name.insert(table.name.clone(), Arc::clone(table));
@@ -171,10 +179,7 @@ impl Catalog {
     ) -> Result<TableRef> {
         let created = self.change(|tables, edit| {
             let table = define(edit)?;
-            if tables.by_name.contains_key(name) {
-                let message = format!("Table already exists: {name}");
-                return Err(Error::new(ErrorKind::ResourceInUse, message));
-            }
+            tables.check_is_free(name)?;
             Ok(vec![table])
         });
         Ok(created.await?.swap_remove(0))

@@ -60,6 +60,7 @@ pub struct Jobs {
     garbage: garbage::Garbage,
     tokens: tokens::Tokens,
     tombstones: Tombstones,
+    transfers: crate::transfers::Runner,
     trim: trim::Trim,
     usage: usage::Reporter,
 }
@@ -73,6 +74,7 @@ impl Jobs {
             garbage: Default::default(),
             tokens: Default::default(),
             tombstones: Default::default(),
+            transfers: Default::default(),
             trim: Default::default(),
             usage: Default::default(),
         }
@@ -91,6 +93,7 @@ impl Jobs {
                 ("garbage", self.garbage.step(engine).await),
                 ("tokens", self.tokens.step(engine).await),
                 ("tombstones", self.tombstones.step(engine).await),
+                ("transfers", self.transfers.step(engine).await),
                 ("trim", self.trim.step(engine).await),
                 ("upkeep", upkeep::step(engine).await),
             ]);

@@ -50,7 +50,8 @@ impl Due {
     }
 
     fn hold(&self, hold: &Hold) -> bool {
-        hold.lease.map_or_else(|| !self.read.contains(&hold.space), |lease| lease.until <= self.now)
+        let is_unread = || !hold.is_exported && !self.read.contains(&hold.space);
+        hold.lease.map_or_else(is_unread, |lease| lease.until <= self.now)
     }
 
     fn upload(&self, table: &Table) -> bool {

@@ -12,6 +12,7 @@
 //! In a global table, a deletion has its tombstone in the place of the new item, and a write that
 //! changed nothing but the version has a record too.
 
+use statordb_model::schema::Table;
 use statordb_model::{Error, Item, ItemRef, Result, Timestamp, Version};
 
 const FORMAT: u8 = 1;
@@ -45,7 +46,7 @@ pub(crate) struct Change<'a> {
 }
 
 impl Change<'_> {
-    pub(super) fn encode(self, revision: u64) -> Vec<u8> {
+    pub fn encode(self, revision: u64) -> Vec<u8> {
         let [old, new] = [self.old, self.new.or(self.tombstone)]
             .map(|image| image.map_or(&[][..], |item| item.bytes()));
         let parts: [&[u8]; _] = [
@@ -81,8 +82,14 @@ impl<'a> Record<'a> {
         self.old.map(ItemRef::json) == self.new.map(ItemRef::json)
     }
 
-    pub(super) fn decode(key: &[u8], row: &'a [u8]) -> Result<Self> {
+    pub fn decode(key: &[u8], row: &'a [u8]) -> Result<Self> {
         Self::parse(key, row).ok_or_else(|| Error::damaged("change record"))
+    }
+
+    /// The key of the item that was written.
+    pub fn key_in(&self, table: &Table) -> Result<Vec<u8>> {
+        let key = self.old.or(self.new).and_then(|item| table.key.key_of(item).ok());
+        key.ok_or_else(|| Error::damaged("change record"))
     }
 
     fn parse(key: &[u8], row: &'a [u8]) -> Option<Self> {

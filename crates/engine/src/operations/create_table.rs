@@ -19,7 +19,7 @@ use crate::{Call, Options};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
-pub(super) struct Request {
+pub(crate) struct Request {
     table_name: Option<String>,
     attribute_definitions: Option<Vec<AttributeDefinition>>,
     key_schema: Option<Vec<KeySchemaElement>>,
@@ -35,9 +35,9 @@ pub(super) struct Request {
 }
 
 /// A table whose members meet their constraints.
-struct NewTable {
+pub(crate) struct NewTable {
     name: String,
-    attributes: Vec<KeyAttribute>,
+    pub attributes: Vec<KeyAttribute>,
     key: KeySchema,
     indexes: Vec<NewIndex>,
     vectors: Vec<NewVectorIndex>,
@@ -55,7 +55,7 @@ pub(super) async fn run(call: &Call<'_>, request: Request) -> Result<Vec<u8>> {
 }
 
 impl Request {
-    fn check(self) -> Result<NewTable> {
+    pub fn check(self) -> Result<NewTable> {
         let name = arn::table_name(&constraints::managed_table(self.table_name)?).to_owned();
         let mut constraints = Constraints::default();
         let attributes = constraints.required("attributeDefinitions", self.attribute_definitions);
@@ -102,7 +102,7 @@ fn check_indexes(
 }
 
 impl NewTable {
-    fn define(self, options: &Options, edit: &mut Edit) -> Result<Table> {
+    pub fn define(self, options: &Options, edit: &mut Edit) -> Result<Table> {
         let Self { name, attributes, .. } = self;
         if self.key.len() > attributes.len() {
             return Err(Error::validation(

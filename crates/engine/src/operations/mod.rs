@@ -8,7 +8,7 @@ mod begin_backup;
 mod begin_restore;
 mod contributor_insights;
 mod create_backup;
-mod create_table;
+pub(crate) mod create_table;
 mod delete_backup;
 mod delete_exact_item;
 mod delete_item;
@@ -66,12 +66,15 @@ use statordb_model::{Error, ErrorKind, Result};
 use crate::Call;
 use crate::request::parse;
 
-/// The operations whose requests have a member marked `flatten`. Serde buffers the whole of such a
-/// request, unknown members too, in up to forty times its size.
-const BUFFERED: [&str; 5] = [
+/// The operations whose requests have a member marked `flatten`, or are kept. Serde buffers the
+/// whole of such a request, unknown members too, in up to forty times its size.
+const BUFFERED: [&str; 8] = [
     ".CreateTable",
+    ".ExportTableToPointInTime",
+    ".ImportTable",
     ".RestoreTableFromBackup",
     ".RestoreTableToPointInTime",
+    ".StartBulkPutItems",
     ".UpdateContributorInsights",
     ".UpdateTable",
 ];
@@ -131,7 +134,7 @@ operations! {
         "BatchExecuteStatement" => batch_execute_statement,
         "BatchGetItem" => batch_get_item,
         "BatchWriteItem" => batch_write_item,
-        "CancelBulkOperation" => s3_transfers::refuse,
+        "CancelBulkOperation" => s3_transfers::cancel_bulk,
         "CreateGlobalTable" => inside_aws::global_table,
         "CreateBackup" => create_backup,
         "CreateTable" => create_table,
@@ -139,15 +142,15 @@ operations! {
         "DeleteItem" => delete_item,
         "DeleteResourcePolicy" => delete_resource_policy,
         "DeleteTable" => delete_table,
-        "DescribeBulkOperation" => s3_transfers::refuse,
+        "DescribeBulkOperation" => s3_transfers::describe_bulk,
         "DescribeBackup" => describe_backup,
         "DescribeContinuousBackups" => describe_continuous_backups,
         "DescribeContributorInsights" => contributor_insights::describe,
         "DescribeEndpoints" => describe_endpoints,
-        "DescribeExport" => s3_transfers::refuse,
+        "DescribeExport" => s3_transfers::describe_export,
         "DescribeGlobalTable" => inside_aws::describe_global,
         "DescribeGlobalTableSettings" => inside_aws::describe_global,
-        "DescribeImport" => s3_transfers::refuse,
+        "DescribeImport" => s3_transfers::describe_import,
         "DescribeKinesisStreamingDestination" => inside_aws::describe_kinesis,
         "DescribeLimits" => describe_limits,
         "DescribeTable" => describe_table,
@@ -155,11 +158,11 @@ operations! {
         "DescribeTimeToLive" => describe_time_to_live,
         "DisableKinesisStreamingDestination" => inside_aws::kinesis,
         "EnableKinesisStreamingDestination" => inside_aws::kinesis,
-        "ExportTableToPointInTime" => s3_transfers::refuse,
+        "ExportTableToPointInTime" => s3_transfers::export,
         "ExecuteStatement" => execute_statement,
         "ExecuteTransaction" => execute_transaction,
         "GetItem" => get_item,
-        "ImportTable" => s3_transfers::refuse,
+        "ImportTable" => s3_transfers::import,
         "ListBulkOperations" => s3_transfers::list_bulk,
         "ListContributorInsights" => contributor_insights::list,
         "ListExports" => s3_transfers::list_exports,
@@ -175,7 +178,7 @@ operations! {
         "RestoreTableFromBackup" => restore_table_from_backup,
         "RestoreTableToPointInTime" => restore_table_to_point_in_time,
         "Scan" => scan,
-        "StartBulkPutItems" => s3_transfers::refuse,
+        "StartBulkPutItems" => s3_transfers::bulk_put,
         "TagResource" => tagging::tag,
         "SearchVectors" => search_vectors,
         "TransactGetItems" => transact_get_items,

@@ -8,7 +8,7 @@ use statordb_store::Direction;
 use super::paged_read::{Request, check_filter_projected};
 use crate::Call;
 use crate::constraints::Constraints;
-use crate::read::{Read, key_condition_range};
+use crate::read::{Read, check_filter_spares_keys, key_condition_range};
 
 pub(super) async fn run(call: &Call<'_>, request: Request) -> Result<Vec<u8>> {
     let direction = if request.scan_index_forward == Some(false) {
@@ -44,13 +44,8 @@ pub(super) async fn run(call: &Call<'_>, request: Request) -> Result<Vec<u8>> {
 }
 
 fn check_filter(read: &Read<'_>, member: &str) -> Result<()> {
+    check_filter_spares_keys(read.layout(), read.filter, member)?;
     let Some(paths) = read.filter.map(|filter| filter.paths()) else { return Ok(()) };
-    if let Some(path) = paths.iter().find(|path| read.layout().declares(&path.name)) {
-        return Err(Error::validation(format!(
-            "{member} can only contain non-primary key attributes: Primary key attribute: {}",
-            path.name
-        )));
-    }
     let global = read.index.filter(|index| index.kind == IndexKind::Global);
     global.map_or(Ok(()), |index| check_filter_projected(index, &paths))
 }

@@ -6,7 +6,7 @@ use statordb_model::{Error, ErrorKind, Result, Timestamp, arn};
 
 use crate::Call;
 use crate::backups::restore::{Source, TargetRequest};
-use crate::backups::table_not_found;
+use crate::backups::{recovery, table_not_found};
 use crate::catalog::{TableRef, Tables};
 use crate::constraints::Constraints;
 
@@ -59,23 +59,17 @@ fn find(tables: &Tables, name: &str) -> Result<TableRef> {
 
 /// The moment to rewind to, if the request names one.
 fn moment(table: &Table, seconds: Option<f64>, now: Timestamp) -> Result<Option<Timestamp>> {
-    let Some(recovery) = table.recovery else {
-        let message = format!("Point in time recovery is not enabled for table '{}'", table.name);
-        return Err(Error::new(ErrorKind::PointInTimeRecoveryUnavailable, message));
-    };
+    let period = recovery::period(table, now)?;
     let Some(seconds) = seconds else { return Ok(None) };
-    let (earliest, latest) = (recovery.earliest(now), table.deleted.unwrap_or(now));
-    // Times are reported to the millisecond, and some clients send only the whole seconds.
-    let start = Timestamp(((seconds * 1000.0).round() as u64).saturating_mul(1000));
-    if start.whole_seconds() < earliest.whole_seconds() || start > latest || earliest > latest {
-        return Err(Error::new(
+    match recovery::millisecond(&period, seconds) {
+        Some(millisecond) => Ok(Some(*millisecond.end())),
+        None => Err(Error::new(
             ErrorKind::InvalidRestoreTime,
             format!(
                 "RestoreDateTime must be between EarliestRestorableDateTime {}Z and LatestRestorableDateTime {}Z",
-                earliest.civil(),
-                latest.civil()
+                period.start().civil(),
+                period.end().civil()
             ),
-        ));
+        )),
     }
-    Ok(Some(Timestamp(start.0 + 999).clamp(earliest, latest)))
 }

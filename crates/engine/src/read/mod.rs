@@ -14,7 +14,9 @@ use statordb_store::Consistency;
 
 pub(crate) use page::{Page, Read, Shape};
 pub(crate) use pauses::Pauses;
-pub(crate) use range::{key_condition_range, segment_range, tested_range};
+pub(crate) use range::{
+    check_filter_spares_keys, key_condition_range, segment_range, tested_range,
+};
 pub(crate) use seen::Seen;
 
 use crate::catalog::{TableRef, not_found};

@@ -1,6 +1,6 @@
 //! Turns key conditions and scan segments into ranges of keys.
 
-use statordb_language::{KeyClause, KeyTest};
+use statordb_language::{Condition, KeyClause, KeyTest};
 use statordb_model::key::{KeyAttribute, KeyLayout, Space, write_part, write_prefix};
 use statordb_model::{Encoded, Error, Result, Value};
 use statordb_store::KeyRange;
@@ -45,6 +45,21 @@ pub(crate) fn key_condition_range(
     }
     let test = test_of(last).expect("the last key was chosen for having a test");
     Ok((partition, tested_range(prefix, test, |value| checked(layout, last, value))?))
+}
+
+/// A filter that goes with a key condition may not name the keys.
+pub(crate) fn check_filter_spares_keys(
+    layout: &KeyLayout,
+    filter: Option<&Condition>,
+    member: &str,
+) -> Result<()> {
+    match filter.into_iter().flat_map(Condition::paths).find(|path| layout.declares(&path.name)) {
+        Some(path) => Err(Error::validation(format!(
+            "{member} can only contain non-primary key attributes: Primary key attribute: {}",
+            path.name
+        ))),
+        None => Ok(()),
+    }
 }
 
 fn check_names(

@@ -11,6 +11,7 @@
 //! A hold can also rewind to a time that the log still covers. There the writes of a transaction
 //! stay together because they share one version.
 
+pub(crate) mod changes;
 mod undo;
 
 use std::collections::BTreeMap;
@@ -31,9 +32,9 @@ const PAGE_BYTES: usize = 1 << 20;
 /// How far a reader has come: the last key without its space. Empty at the start.
 pub(crate) type Position = Vec<u8>;
 
-pub(crate) struct Page {
+pub(crate) struct Page<T = Item> {
     /// There may be none, though more follow.
-    pub items: Vec<Item>,
+    pub items: Vec<T>,
     /// Absent after the last page.
     pub next: Option<Position>,
 }
@@ -51,7 +52,14 @@ pub(crate) fn take(
         log::ensure(table, options, edit);
     }
     let space = edit.new_space();
-    table.holds.push(Hold { space, taken: edit.now, revision: table.revision, rewind_to, lease });
+    table.holds.push(Hold {
+        space,
+        taken: edit.now,
+        revision: table.revision,
+        rewind_to,
+        lease,
+        is_exported: false,
+    });
     Snapshot { table: table.key.space, hold: space }
 }
 
@@ -78,7 +86,7 @@ pub(crate) async fn page(engine: &Engine, snapshot: Snapshot, after: &[u8]) -> R
 }
 
 /// The current definition of the snapshot's table, and the hold in it.
-async fn resolve(engine: &Engine, snapshot: Snapshot) -> Result<(TableRef, Hold)> {
+pub(crate) async fn resolve(engine: &Engine, snapshot: Snapshot) -> Result<(TableRef, Hold)> {
     engine.catalog.settle().await?;
     let table = engine.catalog.tables().by_space.get(&snapshot.table).cloned();
     let held = table.and_then(|table| {

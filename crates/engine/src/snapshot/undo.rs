@@ -85,8 +85,7 @@ fn is_after(record: &Record<'_>, hold: Hold) -> bool {
 
 /// The row that undoes a write.
 fn image(table: &Table, hold: Hold, record: &Record<'_>) -> Result<(Vec<u8>, Bytes)> {
-    let key = record.old.or(record.new).and_then(|item| table.key.key_of(item).ok());
-    let mut key = key.ok_or_else(|| Error::damaged("change record"))?;
+    let mut key = record.key_in(table)?;
     key[..SPACE_BYTES].copy_from_slice(&hold.space.bytes());
     Ok((key, record.old.map(|item| item.to_item().bytes().clone()).unwrap_or_default()))
 }

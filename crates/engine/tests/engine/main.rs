@@ -18,4 +18,5 @@ mod support;
 mod tables;
 mod time_to_live;
 mod tokens;
+mod transfers;
 mod vectors;

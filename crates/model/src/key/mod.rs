@@ -34,6 +34,8 @@ impl Space {
     pub const TOKENS: Self = Self(4);
     /// What the meter of each node of a cluster has seen.
     pub const USAGE: Self = Self(5);
+    /// Exports, imports and bulk puts.
+    pub const TRANSFERS: Self = Self(16);
     /// The first space that is given to a table.
     pub const FIRST_FREE: Self = Self(256);
 

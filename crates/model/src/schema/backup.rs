@@ -62,6 +62,9 @@ pub struct Hold {
     pub rewind_to: Option<Timestamp>,
     /// Absent if the reader is a job of the server.
     pub lease: Option<Lease>,
+    /// Whether the reader is an export, which ends the hold itself.
+    #[serde(default)]
+    pub is_exported: bool,
 }
 
 /// Names a hold and its table.
@@ -82,6 +85,8 @@ pub struct Lease {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Filling {
     Copy(Snapshot),
+    /// A job reads them from S3.
+    Import,
     /// A client sends them. The stream and recovery start when it has finished.
     Upload {
         lease: Lease,

@@ -161,7 +161,7 @@ impl Table {
     pub fn copied_from(&self) -> Option<Snapshot> {
         match self.filling? {
             Filling::Copy(snapshot) => Some(snapshot),
-            Filling::Upload { .. } => None,
+            Filling::Import | Filling::Upload { .. } => None,
         }
     }
 

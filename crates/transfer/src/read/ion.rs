@@ -1,82 +1,38 @@
-//! Amazon Ion text, an item to a line, as AWS exports it.
-
-use std::io::{BufRead, BufReader, Read};
+//! Amazon Ion text: a `{Item:{...}}` for each item, as AWS exports it.
 
 use ion_rs::{Element, Struct, Value as Ion};
-use statordb_model::limits::NESTING_LEVELS_MAX;
 use statordb_model::{Map, Value, ValueType, WireEnum};
 
-use super::values::{self, TOO_DEEP};
-use super::{ROW_BYTES_MAX, Row, Rows, TOO_LONG};
+use super::ion_text::Values;
+use super::{Row, Rows, values};
 use crate::format::Input;
 use crate::{Fault, quoted};
 
-/// The wrapper, the item, and the two braces of a blob.
-const BRACKETS_MAX: usize = NESTING_LEVELS_MAX + 4;
+const NOT_A_RECORD: &str = "expected one {Item:{...}}";
 
-pub(super) struct Reader<'a> {
-    input: BufReader<Input<'a>>,
-    text: Vec<u8>,
-    line: u64,
-}
+pub(super) struct Reader<'a>(Values<'a>);
 
 impl<'a> Reader<'a> {
     pub fn new(input: Input<'a>) -> Self {
-        Self { input: BufReader::new(input), text: Vec::new(), line: 0 }
+        Self(Values::new(input))
     }
 }
 
 impl Rows for Reader<'_> {
     fn next_row(&mut self) -> Result<Option<Row>, Fault> {
-        loop {
-            self.text.clear();
-            self.line += 1;
-            match self
-                .input
-                .by_ref()
-                .take(ROW_BYTES_MAX as u64)
-                .read_until(b'\n', &mut self.text)?
-            {
-                0 => return Ok(None),
-                ROW_BYTES_MAX => return Err(Fault::at(self.line, TOO_LONG)),
-                _ => {}
-            }
-            if let Some(item) = item(&self.text).transpose() {
-                return Ok(Some(Row::new(self.line, item)));
-            }
-        }
+        let found = self.0.next_value()?;
+        Ok(found.map(|(line, value)| Row::new(line, value.and_then(|value| item(&value)))))
     }
 }
 
-fn item(text: &[u8]) -> Result<Option<Map>, String> {
-    check_depth(text)?;
-    let elements = Element::read_all(text).map_err(|error| {
-        let cause = error.to_string();
-        format!("the line is not Ion text: {}", cause.lines().next().unwrap_or_default())
-    })?;
-    let Some(element) = elements.get(0) else { return Ok(None) };
-    let wrapper = element.as_struct().filter(|wrapper| wrapper.len() == 1 && elements.len() == 1);
-    let fields = wrapper.and_then(|wrapper| wrapper.get("Item")?.as_struct());
-    map(fields.ok_or("expected one {Item:{...}} on the line")?).map(Some)
+fn item(element: &Element) -> Result<Map, String> {
+    let wrapper = element.as_struct().filter(|wrapper| wrapper.len() == 1);
+    map(wrapper.and_then(|wrapper| wrapper.get("Item")?.as_struct()).ok_or(NOT_A_RECORD)?)
 }
 
-/// The parser recurses without a limit of its own.
-fn check_depth(text: &[u8]) -> Result<(), &'static str> {
-    let (mut depth, mut quote) = (0_usize, None);
-    let mut bytes = text.iter().copied();
-    while let Some(byte) = bytes.next() {
-        match (quote, byte) {
-            (Some(_), b'\\') => _ = bytes.next(),
-            (Some(open), _) if byte == open => quote = None,
-            (None, b'"' | b'\'') => quote = Some(byte),
-            (None, b'*') => return Err("Ion comments are not read"),
-            (None, b'{' | b'[' | b'(') if depth == BRACKETS_MAX => return Err(TOO_DEEP),
-            (None, b'{' | b'[' | b'(') => depth += 1,
-            (None, b'}' | b']' | b')') => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-    }
-    Ok(())
+/// The fields of a wrapper that may hold more than the item.
+pub(super) fn record(element: &Element) -> Result<Map, String> {
+    map(element.as_struct().ok_or(NOT_A_RECORD)?)
 }
 
 fn map(fields: &Struct) -> Result<Map, String> {

@@ -154,7 +154,7 @@ impl Rows for Reader<'_> {
     }
 }
 
-fn malformed(error: &serde_json::Error) -> String {
+pub(super) fn malformed(error: &serde_json::Error) -> String {
     format!("the JSON is malformed: {}", json_cause(error))
 }
 

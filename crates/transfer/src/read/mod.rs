@@ -3,7 +3,9 @@
 mod cursor;
 mod header;
 mod ion;
+mod ion_text;
 mod json;
+pub mod puts;
 mod table;
 pub(crate) mod values;
 
@@ -19,6 +21,9 @@ use crate::{CellType, Column, Fault, Format};
 /// A legal item of 400 KB can be 18 MB of JSON.
 const ROW_BYTES_MAX: usize = 32 << 20;
 const TOO_LONG: &str = "a row is longer than 32 MB; is a quote or a bracket left open?";
+/// More than an item can hold. Each takes many times the memory of its text.
+const ROW_VALUES_MAX: usize = 500_000;
+const TOO_MANY: &str = "a row has more than 500,000 values";
 const NOT_UTF8: &str = "the text is not UTF-8: save the file as UTF-8, or name its encoding, as in --encoding windows-1252";
 
 #[derive(Clone, Debug, Default)]

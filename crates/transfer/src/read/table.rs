@@ -7,7 +7,11 @@ use csv::ByteRecord;
 use statordb_model::{Map, Value, ValueType};
 
 use super::header::{self, Dialect, Field};
-use super::{Content, NOT_UTF8, Options, ROW_BYTES_MAX, Row, Rows, TOO_LONG, values};
+use super::puts::Csv;
+use super::{
+    Content, NOT_UTF8, Options, ROW_BYTES_MAX, ROW_VALUES_MAX, Row, Rows, TOO_LONG, TOO_MANY,
+    values,
+};
 use crate::column::unguard;
 use crate::format::{Input, peek};
 use crate::{CellType, Fault, quoted};
@@ -23,7 +27,14 @@ struct Records<'a> {
     line: u64,
 }
 
-impl Records<'_> {
+impl<'a> Records<'a> {
+    fn new(input: Input<'a>, dialect: Dialect) -> Self {
+        let end = io::Cursor::new([dialect.terminator]).chain(END);
+        let input: Input<'a> = Box::new(input.chain(end));
+        let csv = dialect.builder().from_reader(input.take(0));
+        Self { csv, record: ByteRecord::new(), line: 0 }
+    }
+
     /// Moves to the next row that is not blank.
     fn advance(&mut self) -> Result<bool, Fault> {
         loop {
@@ -48,6 +59,9 @@ impl Records<'_> {
     }
 
     fn cells(&self) -> Result<Vec<&str>, String> {
+        if self.record.len() > ROW_VALUES_MAX {
+            return Err(TOO_MANY.to_owned());
+        }
         let cells = self.record.iter().map(str::from_utf8).collect::<Result<Vec<_>, _>>();
         let mut cells = cells.map_err(|_| NOT_UTF8)?;
         if let Some(last) = cells.last_mut() {
@@ -74,10 +88,7 @@ impl<'a> Reader<'a> {
     pub fn new(input: Input<'a>, options: &Options) -> Result<Self, Fault> {
         let (start, input) = peek(input, HEADER_BYTES_MAX)?;
         let dialect = Dialect::find(&start, options).map_err(|cause| Fault::at(1, cause))?;
-        let end = io::Cursor::new([dialect.terminator]).chain(END);
-        let input: Input<'a> = Box::new(input.chain(end));
-        let csv = dialect.builder().from_reader(input.take(0));
-        let mut records = Records { csv, record: ByteRecord::new(), line: 0 };
+        let mut records = Records::new(input, dialect);
         let mut has_title = false;
         while records.advance()? && !header::names_key(&records.record, options) {
             has_title = true;
@@ -93,6 +104,30 @@ impl<'a> Reader<'a> {
             headings: headings.into_iter().map(str::to_owned).collect(),
             footer: None,
             records,
+        })
+    }
+
+    /// Reads as AWS does: each heading is an attribute's name, and each other row is an item.
+    pub fn exact(input: Input<'a>, csv: Csv) -> Result<Self, Fault> {
+        let mut records =
+            Records::new(input, Dialect { delimiter: csv.delimiter, terminator: b'\n' });
+        let names = match csv.headings {
+            Some(names) => names,
+            None if records.advance()? => records.cells()?.into_iter().map(Into::into).collect(),
+            None => Vec::new(),
+        };
+        let field = |name: String| {
+            let kind = csv.keys.iter().find(|key| key.name == name).and_then(|key| key.kind);
+            Field { name, kind: kind.unwrap_or(CellType::TEXT), is_guarded: false }
+        };
+        Ok(Self {
+            records,
+            headings: Vec::new(),
+            fields: names.into_iter().map(field).collect(),
+            is_padded: false,
+            decimal_mark: Some('.'),
+            title: None,
+            footer: None,
         })
     }
 

@@ -1,5 +1,6 @@
 //! Writes items to a stream.
 
+mod change;
 mod table;
 mod values;
 
@@ -9,6 +10,7 @@ use statordb_model::Map;
 
 use crate::read::values::item_from_dynamodb_json;
 use crate::{Column, Format};
+pub use change::Change;
 use values::Notation;
 
 const BUFFER_BYTES: usize = 256 << 10;
@@ -38,13 +40,14 @@ impl<W: Write> Writer<W> {
         scratch: impl FnOnce() -> io::Result<std::fs::File>,
     ) -> io::Result<Self> {
         let table = (format == Format::Csv).then(scratch).transpose()?;
-        Ok(Self {
-            out: BufWriter::with_capacity(BUFFER_BYTES, out),
-            format,
-            line: Vec::new(),
-            table: table.map(|file| table::Spool::new(file, first)),
-            written: Written::default(),
-        })
+        let table = table.map(|file| table::Spool::new(file, first));
+        Ok(Self { table, ..Self::of_lines(out, format) })
+    }
+
+    /// For any format but CSV.
+    pub fn of_lines(out: W, format: Format) -> Self {
+        let out = BufWriter::with_capacity(BUFFER_BYTES, out);
+        Self { out, format, line: Vec::new(), table: None, written: Written::default() }
     }
 
     /// Takes an item as a reply holds it, so that DynamoDB JSON is only copied.

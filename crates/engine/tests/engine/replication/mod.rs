@@ -5,4 +5,4 @@ mod items;
 mod members;
 mod peers;
 mod settings;
-mod world;
+pub mod world;
