@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 use twox_hash::XxHash3_64;
 
 use super::journal::{Journal, Record};
+use super::pace::Pace;
 use super::row::Overlay;
 use super::scratch::Scratch;
 use super::snapshot::{Base, Snapshot};
@@ -28,7 +29,7 @@ const ROW_OVERHEAD_BYTES: usize = 64;
 const CHECKPOINT_DELAY: Duration = Duration::from_secs(2);
 
 enum Checkpoint {
-    Running(JoinHandle<Result<TreeView>>),
+    Running(JoinHandle<Result<TreeView>>, Pace),
     /// Without threads it runs once the next overlay is half full, so that commits overlap it too.
     Deferred(Box<dyn FnOnce() -> Result<TreeView> + Send>),
 }
@@ -113,8 +114,11 @@ impl Durable {
         let (rows, since) = self.recent.unzip();
         let bytes = self.journal.written_bytes() + rows.unwrap_or(0) * ROW_OVERHEAD_BYTES;
         let full = bytes >= self.options.checkpoint_bytes.max(1);
+        if !full && let Some(Checkpoint::Running(_, pace)) = &mut self.checkpoint {
+            thread::sleep(pace.pause(bytes, Instant::now()));
+        }
         let ended = self.checkpoint.as_ref().is_some_and(|checkpoint| match checkpoint {
-            Checkpoint::Running(thread) => full || thread.is_finished(),
+            Checkpoint::Running(thread, _) => full || thread.is_finished(),
             Checkpoint::Deferred(_) => bytes >= self.options.checkpoint_bytes / 2,
         });
         if ended {
@@ -145,7 +149,8 @@ impl Durable {
         };
         self.checkpoint = Some(if self.options.threaded {
             let thread = thread::Builder::new().name("checkpoint".into()).spawn(checkpoint);
-            Checkpoint::Running(thread.map_err(unavailable)?)
+            let pace = Pace::new(self.options.checkpoint_bytes, Instant::now());
+            Checkpoint::Running(thread.map_err(unavailable)?, pace)
         } else {
             Checkpoint::Deferred(Box::new(checkpoint))
         });
@@ -154,7 +159,7 @@ impl Durable {
 
     fn end_checkpoint(&mut self, snapshot: &mut Snapshot) -> Result<()> {
         let view = match self.checkpoint.take() {
-            Some(Checkpoint::Running(thread)) => {
+            Some(Checkpoint::Running(thread, _)) => {
                 thread.join().map_err(|_| unavailable("a checkpoint panicked"))??
             }
             Some(Checkpoint::Deferred(run)) => run()?,

@@ -15,6 +15,7 @@ mod folder;
 mod frame;
 mod handle;
 mod journal;
+mod pace;
 mod row;
 mod scratch;
 mod snapshot;
@@ -48,7 +49,7 @@ pub struct EmbeddedOptions {
     /// The most memory that the tree's pages take.
     pub cache_bytes: usize,
     /// The overlay's size at which a checkpoint starts. Two overlays can be in memory at once:
-    /// when the second is full, writes wait for the checkpoint of the first.
+    /// as the second fills, writes slow down, and at last wait for the checkpoint of the first.
     pub checkpoint_bytes: usize,
     /// The most that waiting writes hold, where a group counts for its [`Group::held_bytes`] and
     /// 4 KiB. Writes beyond that are refused with [`StoreError::Unavailable`].
