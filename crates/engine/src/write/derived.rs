@@ -6,6 +6,7 @@ use statordb_model::schema::{Expiry, Index, IndexKind, Projection, Table, Vector
 use statordb_model::{Item, Result};
 use statordb_store::{Changes, Mutation, Visibility};
 
+use super::Refusal;
 use crate::consumed::Consumed;
 use crate::log::Change;
 use crate::{expiry, vectors};
@@ -87,10 +88,10 @@ impl<'a> Derived<'a> {
     }
 
     /// Refuses an item that cannot have a row, unless it is no worse than `old`.
-    pub fn check(self, new: &Item, old: Option<&Item>) -> Result<()> {
+    pub fn check(self, new: &Item, old: Option<&Item>) -> Result<(), Refusal> {
         let index = match self {
             Self::Index(index) => index,
-            Self::Vector(index) => return Ok(vectors::row::check(index, new, old)?),
+            Self::Vector(index) => return vectors::row::check(index, new, old),
             Self::Expiry(..) => return Ok(()),
         };
         let unchanged = |old: &Item| {
@@ -99,7 +100,7 @@ impl<'a> Derived<'a> {
         match index.key.key_of(new.view()) {
             Ok(_) | Err(KeyFault::Missing(_)) => Ok(()),
             Err(_) if old.is_some_and(unchanged) => Ok(()),
-            Err(fault) => Err(fault.in_index(&index.name)),
+            Err(fault) => Err(Refusal::of_index(fault, &index.name)),
         }
     }
 

@@ -11,7 +11,6 @@ use statordb_model::{Error, Item, Map, Result, Timestamp};
 use super::{Collection, Derived};
 use crate::catalog::TableRef;
 use crate::log::Cause;
-use crate::vectors;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Action {
@@ -146,15 +145,7 @@ fn plan_put(table: &Table, attributes: &Map) -> Result<(Vec<u8>, Item), Refusal>
     }
     let item = Item::new(attributes);
     let key = table.key.key_of(item.view()).map_err(|fault| key_refusal(fault, fault.in_item()))?;
-    for index in &table.indexes {
-        match index.key.key_of(item.view()) {
-            Ok(_) | Err(KeyFault::Missing(_)) => {}
-            Err(fault) => return Err(Refusal::of_index(fault, &index.name)),
-        }
-    }
-    for index in &table.vector_indexes {
-        vectors::row::check(index, &item, None)?;
-    }
+    Derived::all(table).try_for_each(|derived| derived.check(&item, None))?;
     if !fits_with_local_entries(table, &item).map_err(Refusal::Invalid)? {
         return Err(Refusal::Invalid(Action::Put.too_large()));
     }
