@@ -18,6 +18,7 @@ mod snippets;
 mod table;
 mod views;
 
+use std::pin::Pin;
 use std::sync::Arc;
 
 use http::Response;
@@ -74,7 +75,12 @@ impl Console {
         path.strip_prefix(ROOT).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     }
 
-    pub async fn answer(&self, visit: Visit<'_>) -> Response<Vec<u8>> {
-        reply::secured(routes::answer(self, visit).await)
+    /// The future's type is hidden, so that the pages are compiled here and not in the caller.
+    #[inline(never)]
+    pub fn answer<'a>(
+        &'a self,
+        visit: Visit<'a>,
+    ) -> Pin<Box<dyn Future<Output = Response<Vec<u8>>> + Send + 'a>> {
+        Box::pin(async move { reply::secured(routes::answer(self, visit).await) })
     }
 }

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use statordb_insight::meter::Tab;
+use statordb_insight::meter::{Meter, Tab};
 use statordb_model::{Result, arn};
 
 use crate::access::Guard;
 use crate::catalog::{TableRef, not_found, table_not_found};
 use crate::rehearsal::{Lag, Throttle};
-use crate::{Engine, Identity};
+use crate::{Engine, Identity, operations};
 
 /// What the transport knows of a request.
 #[derive(Clone, Copy, Debug)]
@@ -42,6 +42,19 @@ impl<'a> Call<'a> {
             caller: Caller { host: "", identity: None },
             guard: Guard::default(),
         }
+    }
+
+    /// Checks what the caller may do, and runs an operation on a tab of `meter`.
+    pub async fn run(self, target: &str, body: &[u8], meter: Option<&Meter>) -> Result<Vec<u8>> {
+        let (guard, clock) = (self.admit(target, body)?, &self.engine.clock);
+        let operation = target.split_once('.').map_or(target, |(_, operation)| operation);
+        let tab = meter.map(|meter| meter.open(operation, clock.now()));
+        let call = Call { guard, tab: tab.as_ref(), ..self };
+        let reply = async { operations::start(&call, target, body)?.await }.await;
+        if let Some(tab) = &tab {
+            tab.close(reply.as_ref().ok().map(Vec::len), || clock.now());
+        }
+        reply
     }
 
     /// The table whose items are read or written. One that is still being filled is not there yet.

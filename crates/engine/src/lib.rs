@@ -126,19 +126,25 @@ impl Engine {
     /// Runs the operation that an `X-Amz-Target` header names, from JSON to JSON.
     pub async fn call(&self, target: &str, body: &[u8], caller: Caller<'_>) -> Result<Vec<u8>> {
         self.catalog.check_is_current().await?;
-        let guard = Call { caller, ..Call::own(self) }.admit(target, body)?;
-        let operation = target.split_once('.').map_or(target, |(_, operation)| operation);
-        let tab = self.meter.open(operation, self.clock.now());
         let (throttle, lag) = (self.throttle.as_ref(), self.history.as_ref().map(Lag::new));
-        let call = Call { engine: self, caller, guard, tab: Some(&tab), throttle, lag };
-        let reply = operations::run(&call, target, body).await;
-        tab.close(reply.as_ref().ok().map(Vec::len), || self.clock.now());
-        reply
+        Call { caller, throttle, lag, ..Call::own(self) }.run(target, body, Some(&self.meter)).await
+    }
+
+    /// Like [`Engine::call`], for a request that is no part of an application's traffic. It stays
+    /// out of the server's meter, and counts in `meter` if there is one.
+    pub async fn call_apart(
+        &self,
+        target: &str,
+        body: &[u8],
+        caller: Caller<'_>,
+        meter: Option<&Meter>,
+    ) -> Result<Vec<u8>> {
+        Call { caller, ..Call::own(self) }.run(target, body, meter).await
     }
 
     /// Runs an operation for the server itself, so no policy applies and the meter is left alone.
     pub async fn call_as_server(&self, target: &str, body: &[u8]) -> Result<Vec<u8>> {
-        operations::run(&Call::own(self), target, body).await
+        operations::start(&Call::own(self), target, body)?.await
     }
 
     /// An error for as long as writes cannot be taken.

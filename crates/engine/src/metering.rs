@@ -3,40 +3,18 @@
 //! Pages and writes are metered by the read path and the write path. A read by key gets its charge
 //! from [`Call::charge_item`]. A call that has no tab, such as [`Call::own`], is not metered.
 
-use statordb_insight::meter::{Access, Charge, Meter};
+use statordb_insight::meter::{Access, Charge};
 use statordb_insight::usage::{Action, Totals};
 use statordb_language::Projection;
+use statordb_model::ItemRef;
 use statordb_model::capacity::{TRANSACTION_FACTOR, read_units};
 use statordb_model::schema::Table;
-use statordb_model::{ItemRef, Result};
 use statordb_store::Consistency;
 
+use crate::Call;
 use crate::catalog::TableRef;
 use crate::consumed::Consumed;
 use crate::rehearsal::Draws;
-use crate::{Call, Caller, Engine, operations};
-
-impl Engine {
-    /// Like [`Engine::call`], for a request that is no part of an application's traffic. It stays
-    /// out of the server's meter, and counts in `meter` if there is one.
-    pub async fn call_apart(
-        &self,
-        target: &str,
-        body: &[u8],
-        caller: Caller<'_>,
-        meter: Option<&Meter>,
-    ) -> Result<Vec<u8>> {
-        let guard = Call { caller, ..Call::own(self) }.admit(target, body)?;
-        let operation = target.split_once('.').map_or(target, |(_, operation)| operation);
-        let tab = meter.map(|meter| meter.open(operation, self.clock.now()));
-        let call = Call { caller, guard, tab: tab.as_ref(), ..Call::own(self) };
-        let reply = operations::run(&call, target, body).await;
-        if let Some(tab) = tab {
-            tab.close(reply.as_ref().ok().map(Vec::len), || self.clock.now());
-        }
-        reply
-    }
-}
 
 impl Call<'_> {
     /// The charge for reading the item at `key`. A snapshot is a transaction's read.

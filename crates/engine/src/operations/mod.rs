@@ -61,6 +61,8 @@ mod update_time_to_live;
 mod write_request;
 mod write_restore;
 
+use std::pin::Pin;
+
 use statordb_model::{Error, ErrorKind, Result};
 
 use crate::Call;
@@ -98,17 +100,20 @@ macro_rules! handler {
     };
 }
 
-/// Declares the function that runs the operation with a given name.
+/// Boxing spares each request the size of the largest operation's state. With the type hidden, the
+/// operations are compiled once, here, and not again in each crate that awaits them.
+type Running<'a> = Pin<Box<dyn Future<Output = Result<Vec<u8>>> + Send + 'a>>;
+
+/// Declares the function that starts the operation with a given name.
 macro_rules! operations {
     ($($service:literal { $($name:literal => $module:ident $(::$function:ident)?,)+ })+) => {
         /// The `X-Amz-Target` of every operation.
         pub const TARGETS: &[&str] = &[$($(concat!($service, ".", $name),)+)+];
 
-        pub(crate) async fn run(call: &Call<'_>, target: &str, body: &[u8]) -> Result<Vec<u8>> {
+        pub(crate) fn start<'a>(call: &'a Call<'a>, target: &str, body: &[u8]) -> Result<Running<'a>> {
             check_length(target, body)?;
             match target.split_once('.') {
-                // Boxing spares each request the size of the largest operation's state.
-                $($(Some(($service, $name)) => Box::pin(handler!($module $($function)?)(call, parse(body)?)).await,)+)+
+                $($(Some(($service, $name)) => Ok(Box::pin(handler!($module $($function)?)(call, parse(body)?))),)+)+
                 _ => Err(Error::new(ErrorKind::UnknownOperation, format!("Unknown operation: {target}"))),
             }
         }

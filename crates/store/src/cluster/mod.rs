@@ -46,6 +46,7 @@ mod tally;
 mod turns;
 mod write;
 
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -110,7 +111,16 @@ impl Shared {
 
 impl Cluster {
     /// Joins the database that a connection string names, or `statordb`, and sets it up if it is new.
-    pub async fn connect(url: &str, options: &ClusterOptions) -> Result<Self> {
+    /// The future's type is hidden, so that the driver is not compiled again in each caller.
+    #[inline(never)]
+    pub fn connect<'a>(
+        url: &'a str,
+        options: &'a ClusterOptions,
+    ) -> Pin<Box<dyn Future<Output = Result<Self>> + Send + 'a>> {
+        Box::pin(Self::join(url, options))
+    }
+
+    async fn join(url: &str, options: &ClusterOptions) -> Result<Self> {
         let shared = Arc::new(setup::connect(url, options).await?);
         shared.renew().await?;
         let mut background = JoinSet::new();
