@@ -50,7 +50,7 @@ pub fn run(arguments: Arguments) -> Outcome {
     let begun: Begun = client.call("Statordb.BeginBackup", &json!({}))?;
     for table in &begun.tables_being_restored {
         eprintln!(
-            "statordb: table {} is being restored or replicated here, and is left out",
+            "statordb: table {} is being restored, imported or replicated here, and is left out",
             printable(table)
         );
     }

@@ -139,6 +139,7 @@ def test_files_as_people_save_them(transfer: Transfer, name: str) -> None:
         ("a.csv", "id;price\n1;1.234\n", 'a.csv:2: "price": "1.234" could have a separator'),
         ("a.csv", 'id,price\n\n1,"2\n3,4\n', "a.csv:3: a quote is opened and never closed"),
         ("a.csv", "id,price\r\n\r\n1,2,3\r\n", 'a.csv:3: cell 3, "3", has no heading'),
+        ("a.csv", 'id,price\n"a"b,1\n', "a.csv:2: a quote is out of place"),
         ("a.csv", b"id,price\nZo\xeb,1\n", "a.csv:2: the text is not UTF-8"),
         ("a.csv", b"PK\x03\x04", "it is a workbook"),
         ("a.json", '[\n{"id":\n}]', "a.json:3: the JSON is malformed"),

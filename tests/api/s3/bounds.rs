@@ -83,7 +83,10 @@ fn an_endpoint_must_be_a_url() {
 
 #[test]
 fn a_policy_names_the_tables_that_may_be_moved() {
-    let keyed = Keyed::start(&[("mover", allow("*", "copy"))]);
+    let mut own_partition = allow("*", "copy");
+    own_partition["Condition"] =
+        json!({"ForAllValues:StringEquals": {"dynamodb:LeadingKeys": "a"}});
+    let keyed = Keyed::start(&[("mover", allow("*", "copy")), ("tenant", own_partition)]);
     let mover = keyed.client("mover");
     let bulk = json!({
         "InputS3Configuration": {"S3Bucket": "in", "InputFormat": "ION"},
@@ -96,6 +99,7 @@ fn a_policy_names_the_tables_that_may_be_moved() {
     ] {
         let refusal = mover.try_call(operation, request.clone()).unwrap_err();
         assert!(refusal.message.contains("--s3-endpoint"), "{refusal:?}");
+        assert_denied(&keyed.client("tenant"), operation, request.clone());
         let mut other = merged(request, json!({"TableName": "copy"}));
         *other.pointer_mut(pointer).unwrap() = json!("things");
         assert_denied(&mover, operation, other);

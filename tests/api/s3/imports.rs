@@ -1,8 +1,9 @@
 //! What an import reads, and what it makes of bad input.
 
 use serde_json::{Value, json};
+use statordb_testing::eventually;
 
-use super::{Rig, import_request, run, sorted_items};
+use super::{Rig, ended, import_request, merged, run, sorted_items, start};
 use crate::support::gzip;
 
 fn counts(import: &Value) -> [&Value; 3] {
@@ -72,6 +73,58 @@ fn ion_that_is_too_deep_or_left_open_costs_only_its_own_record() {
     ];
     rig.put_object("in/a.ion", lines.join("\n"));
     assert_eq!(counts(&rig.import("pk:S", "ION", json!({}))), [9, 1, 8]);
+}
+
+#[test]
+fn a_record_that_would_take_much_memory_or_time_is_refused_unparsed() {
+    let ion = |value: String| format!("{{Item:{{pk:\"x\",a:{value}}}}}");
+    let json = |value: String| format!(r#"{{"Item":{{"pk":{{"S":"x"}},"a":{value}}}}}"#);
+    let (many, deep) =
+        ("more than 500,000 values", format!("{}{},", "[".repeat(30), "]".repeat(30)));
+    for (format, text, cause) in [
+        ("ION", ion(format!("[{}]", deep.repeat(17_000))), many),
+        ("ION", ion("7".repeat(70_000)), "longer than 64 KB"),
+        // The mistake at the end is never reached.
+        ("ION", "1 2 3 @".to_owned(), "expected one"),
+        ("DYNAMODB_JSON", json(format!(r#"{{"SS":[{}""]}}"#, r#""","#.repeat(500_000))), many),
+        ("CSV", format!("pk\nx{}\n", ",".repeat(600_000)), "line 2: a row has more than 500,000"),
+        ("CSV", format!("pk,{}\nx,y\n", "a".repeat(1 << 20)), "the header is longer than 1 MB"),
+    ] {
+        let rig = Rig::start();
+        rig.put_object("in/1", text);
+        let import = rig.import("pk:S", format, json!({}));
+        assert!(import["FailureMessage"].as_str().unwrap().contains(cause), "{import}");
+    }
+}
+
+#[test]
+fn an_import_can_be_stopped_amid_gigabytes_of_blank_lines() {
+    let rig = Rig::start();
+    let record = gzip(br#"{"Item":{"pk":{"S":"a"}}}"#);
+    rig.put_object("in/1", record);
+    rig.put_object("in/2", gzip(&[b'\n'; 1 << 20]).repeat(4_000));
+    let request = import_request("in/", "pk:S", "DYNAMODB_JSON");
+    let started =
+        start(&rig.client, "Import", merged(request, json!({"InputCompressionType": "GZIP"})));
+    let read_the_first = eventually(|| {
+        let reply = rig.client.call("DescribeImport", json!({"ImportArn": started["ImportArn"]}));
+        (reply["ImportTableDescription"]["ProcessedItemCount"] == 1).then_some(()).ok_or(reply)
+    });
+    read_the_first.unwrap();
+    rig.client.call("DeleteTable", json!({"TableName": "copy"}));
+    assert_eq!(ended(&rig.client, "Import", &started)["ImportStatus"], "CANCELLED");
+}
+
+#[test]
+fn zstd_may_start_with_a_frame_to_skip() {
+    let rig = Rig::start();
+    // That frame, then one with a single block of 5 uncompressed bytes.
+    let frames = [&b"\x50\x2a\x4d\x18\x01\0\0\0x"[..], b"\x28\xb5\x2f\xfd\x20\x05\x29\0\0pk\na\n"];
+    rig.put_object("in/1", frames.concat());
+    assert_eq!(
+        counts(&rig.import("pk:S", "CSV", json!({"InputCompressionType": "ZSTD"}))),
+        [1, 1, 0]
+    );
 }
 
 #[test]

@@ -4,6 +4,7 @@
 
 mod bounds;
 mod bulk;
+mod csv;
 mod exports;
 mod imports;
 

@@ -38,7 +38,7 @@ pub(crate) struct Request {
 pub(crate) struct NewTable {
     name: String,
     pub attributes: Vec<KeyAttribute>,
-    key: KeySchema,
+    pub key: KeySchema,
     indexes: Vec<NewIndex>,
     vectors: Vec<NewVectorIndex>,
     tags: Vec<(String, String)>,

@@ -72,6 +72,10 @@ pub(crate) struct KeySchema {
 }
 
 impl KeySchema {
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.elements.iter().map(|(name, _)| name.as_str())
+    }
+
     pub fn check(
         member: impl Display,
         elements: Option<Vec<KeySchemaElement>>,

@@ -131,12 +131,13 @@ impl CsvRequest {
     }
 
     fn for_table(self, table: &NewTable) -> Csv {
-        let keys = table.attributes.iter().map(|attribute| Column {
+        let typed = table.attributes.iter().map(|attribute| Column {
             name: attribute.name.clone(),
             kind: Some(CellType::Plain(attribute.key_type.into())),
         });
         let delimiter = self.delimiter.and_then(|text| text.bytes().next()).unwrap_or(b',');
-        Csv { delimiter, headings: self.header_list, keys: keys.collect() }
+        let key = table.key.names().map(str::to_owned).collect();
+        Csv { delimiter, headings: self.header_list, key, typed: typed.collect() }
     }
 }
 

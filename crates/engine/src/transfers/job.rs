@@ -41,10 +41,20 @@ impl From<Error> for Stop {
 impl Job<'_> {
     /// Saves the progress, with the manifest's line if a file has been written since it last was.
     pub async fn save(&self, line: Option<Vec<u8>>) -> Result<(), Stop> {
-        match rows::save(self.engine, &self.record, line).await? {
-            Status::InProgress => Ok(()),
-            _ => Err(Stop::Cancelled("The operation was cancelled by a request")),
-        }
+        go_on(rows::save(self.engine, &self.record, line).await?)
+    }
+
+    /// Notices a cancellation, and saves nothing.
+    pub async fn check_is_wanted(&self) -> Result<(), Stop> {
+        let stored = rows::load(self.engine, &self.record.name()).await?;
+        go_on(stored.ok_or_else(|| Error::damaged("job"))?.status)
+    }
+}
+
+fn go_on(status: Status) -> Result<(), Stop> {
+    match status {
+        Status::InProgress => Ok(()),
+        _ => Err(Stop::Cancelled("The operation was cancelled by a request")),
     }
 }
 

@@ -1,12 +1,13 @@
 //! Puts the records of a source into a table, for an import or a bulk put.
 
 use std::collections::BTreeMap;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use statordb_model::schema::IndexKind;
 use statordb_model::{Error, ErrorKind};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout};
 
 use super::Kind;
 use super::job::{Job, Stop};
@@ -22,6 +23,7 @@ use crate::{Call, write};
 
 const ERRORS_KEPT: usize = 10;
 const WRITE_UNIT_BYTES: f64 = 1024.0;
+const PAUSE_BETWEEN_CHECKS: Duration = Duration::from_secs(1);
 
 pub(super) struct Load<'a> {
     pub source: &'a Source,
@@ -64,7 +66,7 @@ impl Load<'_> {
         }
         let mut reader = Reader::start(job, self.source, object)?;
         loop {
-            let batch = reader.next_batch(job).await?;
+            let batch = next_batch(&mut reader, job).await?;
             let (is_last, start) = (batch.is_last, Instant::now());
             let units = self.put(job, object, batch).await?;
             match &mut self.report {
@@ -127,6 +129,18 @@ impl Load<'_> {
             let line = origin.line.map(|line| format!(", line {line}")).unwrap_or_default();
             progress.errors.push(format!("{}{line}: {:.300}", object.key, error.message()));
         }
+    }
+}
+
+/// A slow bucket, or gigabytes of blank lines, must not keep a job from being stopped.
+async fn next_batch(reader: &mut Reader<'_>, job: &Job<'_>) -> Result<Batch, Stop> {
+    let mut batch = pin!(reader.next_batch(job));
+    loop {
+        if let Ok(batch) = timeout(PAUSE_BETWEEN_CHECKS, &mut batch).await {
+            return batch;
+        }
+        table(job)?;
+        job.check_is_wanted().await?;
     }
 }
 

@@ -21,6 +21,8 @@ use crate::buckets::{Bucket, Failure, Object};
 use crate::write::{Action, Intent};
 
 const CHUNK_BYTES: u64 = 4 << 20;
+/// The thread learns that its job has stopped when it reads, and this much can unpack to 500 MB.
+const READ_BYTES_MAX: usize = 16 << 10;
 const BATCH_RECORDS: usize = 256;
 const BATCH_BYTES: usize = 2 << 20;
 /// Ion's parser needs a deep stack for a deep item.
@@ -164,13 +166,15 @@ struct Chunks<'a> {
 
 impl Read for Chunks<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let Parser { size, fetched, .. } = self.parser;
-        if self.rest.is_empty() && fetched.get() < *size {
+        let Parser { size, fetched, messages, .. } = self.parser;
+        if messages.is_closed() {
+            return Err(io::ErrorKind::BrokenPipe.into());
+        } else if self.rest.is_empty() && fetched.get() < *size {
             let end = (fetched.get() + CHUNK_BYTES).min(*size);
             let (reply, chunk) = oneshot::channel();
             self.parser.send(Message::Wanted(fetched.replace(end)..end, reply))?;
             self.rest = chunk.blocking_recv().map_err(io::Error::other)?;
         }
-        (&mut self.rest).reader().read(buffer)
+        Buf::take(&mut self.rest, READ_BYTES_MAX).reader().read(buffer)
     }
 }

@@ -22,9 +22,7 @@ pub(super) struct Dialect {
 impl Dialect {
     /// `start` is the start of the file. Without a header there, any dialect shows the first row.
     pub fn find(start: &[u8], options: &Options) -> Result<Self, String> {
-        let first_break = memchr::memchr2(b'\r', b'\n', start).map(|at| &start[at..]);
-        let is_bare_return = |rest: &[u8]| rest.starts_with(b"\r") && !rest.starts_with(b"\r\n");
-        let terminator = if first_break.is_some_and(is_bare_return) { b'\r' } else { b'\n' };
+        let terminator = terminator(start);
         let delimiters = options.delimiter.as_ref().map_or(&DELIMITERS[..], std::slice::from_ref);
         let found = delimiters.iter().filter_map(|&delimiter| {
             let dialect = Self { delimiter, terminator };
@@ -52,6 +50,32 @@ impl Dialect {
         builder.delimiter(self.delimiter).terminator(Terminator::Any(self.terminator));
         builder
     }
+}
+
+/// What ends the lines of a file that starts so.
+pub(super) fn terminator(start: &[u8]) -> u8 {
+    let first_break = memchr::memchr2(b'\r', b'\n', start).map(|at| &start[at..]);
+    let is_bare_return = |rest: &[u8]| rest.starts_with(b"\r") && !rest.starts_with(b"\r\n");
+    if first_break.is_some_and(is_bare_return) { b'\r' } else { b'\n' }
+}
+
+/// Checks the first row of a file whose headings are taken as they stand.
+pub(super) fn check_exact(names: &[&str], key: &[String]) -> Result<(), String> {
+    let mut seen = HashSet::new();
+    for &name in names.iter().filter(|name| !name.is_empty()) {
+        if name.trim() != name {
+            return Err(format!("the heading {} starts or ends with a space", quoted(name)));
+        } else if !seen.insert(name) {
+            return Err(format!("two columns are named {}", quoted(name)));
+        }
+    }
+    key.iter().find(|name| !seen.contains(name.as_str())).map_or(Ok(()), |name| {
+        Err(format!(
+            "the header, whose first cell is {}, lacks the key {}: check its spelling and the Delimiter, and remove any title row",
+            quoted(names.first().unwrap_or(&"")),
+            quoted(name)
+        ))
+    })
 }
 
 pub(super) fn names_key(row: &ByteRecord, options: &Options) -> bool {

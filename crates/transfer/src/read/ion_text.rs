@@ -19,6 +19,9 @@ const BRACKETS_MAX: usize = NESTING_LEVELS_MAX + 2;
 /// A line that starts so begins a value, even if the one before was left open.
 const STARTS: [&[u8]; 2] = [b"$ion_1_0", b"{Item"];
 const LEFT_OPEN: &str = "a quote or a bracket is left open";
+/// The longest attribute name. The time to parse a number grows with the square of its length.
+const WORD_BYTES_MAX: usize = 64 << 10;
+const WORD_TOO_LONG: &str = "a number or a name is longer than 64 KB";
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Within {
@@ -36,7 +39,9 @@ struct Piece {
     text: Vec<u8>,
     within: Within,
     depth: usize,
-    commas: usize,
+    /// Counted by their commas and opening brackets.
+    values: usize,
+    word_bytes: usize,
     flaw: Option<&'static str>,
 }
 
@@ -73,22 +78,32 @@ impl Piece {
     }
 
     fn note(&mut self, byte: u8) {
+        if self.within == Within::Code {
+            self.measure(byte);
+        }
         match (self.within, byte) {
             (Within::Code, b'{' | b'[') => {
                 self.depth += 1;
                 self.flaw = self.flaw.or((self.depth > BRACKETS_MAX).then_some(TOO_DEEP));
             }
             (Within::Code, b'}' | b']') => self.depth = self.depth.saturating_sub(1),
-            (Within::Code, b',') => {
-                self.commas += 1;
-                self.flaw = self.flaw.or((self.commas > ROW_VALUES_MAX).then_some(TOO_MANY));
-            }
             (Within::Code, b'(') => self.flaw = Some("DynamoDB has no type for an Ion sexp"),
             (Within::Blob, b'"' | b'\'') => {
                 self.flaw = Some("DynamoDB has no type for an Ion clob")
             }
             (Within::Blob, b'{' | b'[' | b'(' | b'*') => self.flaw = Some("a blob is not Base64"),
             _ => {}
+        }
+    }
+
+    fn measure(&mut self, byte: u8) {
+        let is_in_word = byte.is_ascii_alphanumeric() || b"_.".contains(&byte);
+        self.word_bytes = if is_in_word { self.word_bytes + 1 } else { 0 };
+        self.values += usize::from(matches!(byte, b',' | b'{' | b'['));
+        if self.values > ROW_VALUES_MAX {
+            self.flaw = self.flaw.or(Some(TOO_MANY));
+        } else if self.word_bytes > WORD_BYTES_MAX {
+            self.flaw = self.flaw.or(Some(WORD_TOO_LONG));
         }
     }
 
@@ -106,7 +121,8 @@ impl Piece {
         if text.trim_ascii().is_empty() {
             return Ok(None);
         }
-        let elements = Element::read_all(text).map_err(|error| {
+        let first_two = Element::iter(text).and_then(|elements| elements.take(2).collect());
+        let elements: Vec<Element> = first_two.map_err(|error| {
             format!("it is not Ion text: {}", error.to_string().lines().next().unwrap_or_default())
         })?;
         match elements.len() {

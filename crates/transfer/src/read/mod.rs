@@ -6,6 +6,7 @@ mod ion;
 mod ion_text;
 mod json;
 pub mod puts;
+mod quoting;
 mod table;
 pub(crate) mod values;
 

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use statordb_model::{Map, ObjectWriter, Unchecked, Value, check_attribute_name};
 
 use super::cursor::{Cursor, Extent};
-use super::{Content, Rows, TOO_LONG, ion, ion_text, table, text};
+use super::{Content, ROW_VALUES_MAX, Rows, TOO_LONG, TOO_MANY, ion, ion_text, table, text};
 use crate::format::{Input, peek};
 use crate::{Column, Compression, Fault, json_cause, quoted};
 
@@ -25,8 +25,10 @@ pub struct Csv {
     pub delimiter: u8,
     /// Without them, the first row is the header.
     pub headings: Option<Vec<String>>,
+    /// The names of the table's key, which a header must have.
+    pub key: Vec<String>,
     /// The only columns that are not strings.
-    pub keys: Vec<Column>,
+    pub typed: Vec<Column>,
 }
 
 /// An item to put, and the condition on which to put it.
@@ -114,6 +116,11 @@ fn next_of_json(cursor: &mut Cursor<'_>) -> Result<Option<Record>, Fault> {
 fn from_json(json: &[u8]) -> Result<Put, String> {
     if !json.starts_with(b"{") {
         return Err(r#"expected {"Item":{...}}"#.to_owned());
+    }
+    // One inside a string counts too, but no item has room for that many.
+    let is_crowded = |mark| memchr::memchr_iter(mark, json).count() > ROW_VALUES_MAX;
+    if json.len() > ROW_VALUES_MAX && (is_crowded(b',') || is_crowded(b'{')) {
+        return Err(TOO_MANY.to_owned());
     }
     serde_json::from_slice(json).map_err(|error| json_cause(&error))
 }

@@ -8,10 +8,8 @@ use statordb_model::{Map, Value, ValueType};
 
 use super::header::{self, Dialect, Field};
 use super::puts::Csv;
-use super::{
-    Content, NOT_UTF8, Options, ROW_BYTES_MAX, ROW_VALUES_MAX, Row, Rows, TOO_LONG, TOO_MANY,
-    values,
-};
+use super::quoting::Watch;
+use super::{Content, NOT_UTF8, Options, ROW_BYTES_MAX, Row, Rows, TOO_LONG, TOO_MANY, values};
 use crate::column::unguard;
 use crate::format::{Input, peek};
 use crate::{CellType, Fault, quoted};
@@ -20,19 +18,24 @@ const HEADER_BYTES_MAX: u64 = 1 << 20;
 /// Follows the file as a row of its own. The parser accepts a quote that is never closed, and this
 /// row turning up inside a cell is how that shows. UTF-8 never holds these bytes.
 const END: &[u8] = b"\xff\xfe\xff";
+const STRAY_QUOTE: &str =
+    "a quote is out of place: put the whole cell in quotes, and double each quote inside it";
 
 struct Records<'a> {
-    csv: csv::Reader<Take<Input<'a>>>,
+    csv: csv::Reader<Take<Watch<'a>>>,
     record: ByteRecord,
     line: u64,
+    has_stray_quote: bool,
+    /// Whether it is read for ImportTable, which is stricter about quotes and takes no flags.
+    is_exact: bool,
 }
 
 impl<'a> Records<'a> {
-    fn new(input: Input<'a>, dialect: Dialect) -> Self {
+    fn new(input: Input<'a>, dialect: Dialect, is_exact: bool) -> Self {
         let end = io::Cursor::new([dialect.terminator]).chain(END);
-        let input: Input<'a> = Box::new(input.chain(end));
+        let input = Watch::new(Box::new(input.chain(end)), dialect, !is_exact);
         let csv = dialect.builder().from_reader(input.take(0));
-        Self { csv, record: ByteRecord::new(), line: 0 }
+        Self { csv, record: ByteRecord::new(), line: 0, has_stray_quote: false, is_exact }
     }
 
     /// Moves to the next row that is not blank.
@@ -40,18 +43,21 @@ impl<'a> Records<'a> {
         loop {
             self.csv.get_mut().set_limit(ROW_BYTES_MAX as u64);
             let found = self.csv.read_byte_record(&mut self.record).map_err(io::Error::from)?;
-            let bytes = self.record.as_slice();
+            let (bytes, end) = (self.record.as_slice(), self.csv.position().byte());
+            let watch = self.csv.get_mut().get_mut();
+            let has_too_many = watch.has_too_many_cells();
+            self.has_stray_quote = watch.take_stray(end);
             if !found || bytes == END {
                 return Ok(false);
             }
             // A record's own position is before the empty lines that precede it, so count back.
-            let is_open = bytes.ends_with(END) || self.csv.get_ref().limit() == 0;
+            let is_open = has_too_many || bytes.ends_with(END) || self.csv.get_ref().limit() == 0;
             let breaks = memchr::memchr_iter(b'\n', bytes).count() as u64 + u64::from(!is_open);
             self.line = self.csv.position().line().saturating_sub(breaks).max(self.line + 1);
             if bytes.ends_with(END) {
                 return Err(Fault::at(self.line, "a quote is opened and never closed"));
             } else if is_open {
-                return Err(Fault::at(self.line, TOO_LONG));
+                return Err(Fault::at(self.line, if has_too_many { TOO_MANY } else { TOO_LONG }));
             } else if !bytes.trim_ascii().is_empty() {
                 return Ok(true);
             }
@@ -59,21 +65,34 @@ impl<'a> Records<'a> {
     }
 
     fn cells(&self) -> Result<Vec<&str>, String> {
-        if self.record.len() > ROW_VALUES_MAX {
-            return Err(TOO_MANY.to_owned());
+        if self.has_stray_quote {
+            return Err(STRAY_QUOTE.to_owned());
         }
+        let not_utf8 =
+            if self.is_exact { "the text is not UTF-8: save the file as UTF-8" } else { NOT_UTF8 };
         let cells = self.record.iter().map(str::from_utf8).collect::<Result<Vec<_>, _>>();
-        let mut cells = cells.map_err(|_| NOT_UTF8)?;
+        let mut cells = cells.map_err(|_| not_utf8)?;
         if let Some(last) = cells.last_mut() {
             *last = last.strip_suffix('\r').unwrap_or(last);
         }
         Ok(cells)
+    }
+
+    fn exact_header(&self, key: &[String]) -> Result<Vec<String>, String> {
+        // Each row's item has a copy of the names.
+        if self.record.as_slice().len() as u64 > HEADER_BYTES_MAX {
+            return Err("the header is longer than 1 MB".to_owned());
+        }
+        let names = self.cells()?;
+        header::check_exact(&names, key)?;
+        Ok(names.into_iter().map(Into::into).collect())
     }
 }
 
 pub(super) struct Reader<'a> {
     records: Records<'a>,
     headings: Vec<String>,
+    /// Up to the last that has a name.
     fields: Vec<Field>,
     /// Whether the file was typed with a space after each delimiter.
     is_padded: bool,
@@ -88,7 +107,7 @@ impl<'a> Reader<'a> {
     pub fn new(input: Input<'a>, options: &Options) -> Result<Self, Fault> {
         let (start, input) = peek(input, HEADER_BYTES_MAX)?;
         let dialect = Dialect::find(&start, options).map_err(|cause| Fault::at(1, cause))?;
-        let mut records = Records::new(input, dialect);
+        let mut records = Records::new(input, dialect, false);
         let mut has_title = false;
         while records.advance()? && !header::names_key(&records.record, options) {
             has_title = true;
@@ -96,8 +115,9 @@ impl<'a> Reader<'a> {
         let line = records.line;
         let headings = records.cells().map_err(|cause| Fault::at(line, cause))?;
         let note = "this is the header, and the rows above it are left out";
+        let fields = header::fields(&headings, options).map_err(|cause| Fault::at(line, cause))?;
         Ok(Self {
-            fields: header::fields(&headings, options).map_err(|cause| Fault::at(line, cause))?,
+            fields: trimmed(fields),
             is_padded: headings.len() > 1 && headings[1..].iter().all(|it| it.starts_with(' ')),
             decimal_mark: options.decimal_mark.or((dialect.delimiter != b';').then_some('.')),
             title: has_title.then(|| Row { line, content: Content::Note(note.to_owned()) }),
@@ -109,21 +129,24 @@ impl<'a> Reader<'a> {
 
     /// Reads as AWS does: each heading is an attribute's name, and each other row is an item.
     pub fn exact(input: Input<'a>, csv: Csv) -> Result<Self, Fault> {
-        let mut records =
-            Records::new(input, Dialect { delimiter: csv.delimiter, terminator: b'\n' });
+        let (start, input) = peek(input, HEADER_BYTES_MAX)?;
+        let dialect = Dialect { delimiter: csv.delimiter, terminator: header::terminator(&start) };
+        let mut records = Records::new(input, dialect, true);
         let names = match csv.headings {
             Some(names) => names,
-            None if records.advance()? => records.cells()?.into_iter().map(Into::into).collect(),
+            None if records.advance()? => {
+                records.exact_header(&csv.key).map_err(|cause| Fault::at(records.line, cause))?
+            }
             None => Vec::new(),
         };
         let field = |name: String| {
-            let kind = csv.keys.iter().find(|key| key.name == name).and_then(|key| key.kind);
+            let kind = csv.typed.iter().find(|key| key.name == name).and_then(|key| key.kind);
             Field { name, kind: kind.unwrap_or(CellType::TEXT), is_guarded: false }
         };
         Ok(Self {
             records,
             headings: Vec::new(),
-            fields: names.into_iter().map(field).collect(),
+            fields: trimmed(names.into_iter().map(field).collect()),
             is_padded: false,
             decimal_mark: Some('.'),
             title: None,
@@ -132,8 +155,7 @@ impl<'a> Reader<'a> {
     }
 
     fn item(&self, cells: &[&str]) -> Result<Map, String> {
-        let named =
-            self.fields.iter().rposition(|field| !field.name.is_empty()).map_or(0, |at| at + 1);
+        let named = self.fields.len();
         if cells.len() < named {
             return Err(format!("the header has {named} cells, and the row has {}", cells.len()));
         }
@@ -171,6 +193,11 @@ impl<'a> Reader<'a> {
         }
         values::from_text(cell, field.kind)
     }
+}
+
+fn trimmed(mut fields: Vec<Field>) -> Vec<Field> {
+    fields.truncate(fields.iter().rposition(|field| !field.name.is_empty()).map_or(0, |at| at + 1));
+    fields
 }
 
 /// Refuses a mark that could separate thousands, where a wrong reading is out by a factor of 1,000.
