@@ -13,7 +13,7 @@ use ring::hmac;
 use statordb_engine::Identity;
 use statordb_model::{Error, ErrorKind, Result};
 
-use crate::sigv4::{Credentials, Signature};
+use crate::sigv4::{Credentials, Secret, Signature};
 use crate::{FileError, KeyFile, Watched};
 
 const SECRET_BYTES_MIN: usize = 16;
@@ -23,7 +23,7 @@ const OPEN_TO_OTHERS: u32 = 0o006;
 pub struct Keys(HashMap<String, Key>);
 
 struct Key {
-    secret: String,
+    secret: Secret,
     identity: Identity,
 }
 
@@ -60,7 +60,7 @@ impl Keys {
             if entry.secret_access_key.len() < SECRET_BYTES_MIN {
                 return Err(fault(&format!("a secret has at least {SECRET_BYTES_MIN} characters")));
             }
-            let key = Key { secret: entry.secret_access_key.clone(), identity };
+            let key = Key { secret: Secret::new(entry.secret_access_key.clone()), identity };
             if !names.insert(&entry.name) || keys.insert(id.clone(), key).is_some() {
                 return Err(fault("another key has its name or id"));
             }
@@ -71,7 +71,7 @@ impl Keys {
     /// For signing with the key of this name.
     pub fn credentials(&self, name: &str) -> Option<Credentials> {
         let (id, key) = self.0.iter().find(|(_, key)| key.identity.name() == name)?;
-        let (access_key_id, secret_access_key) = (id.clone(), key.secret.clone());
+        let (access_key_id, secret_access_key) = (id.clone(), key.secret.text.clone());
         Some(Credentials { access_key_id, secret_access_key, session_token: None })
     }
 
@@ -87,7 +87,7 @@ impl Keys {
         let key = self.0.get(id).ok_or_else(unrecognized)?;
         // Comparing digests takes the same time wherever the secrets differ.
         let digester = hmac::Key::new(hmac::HMAC_SHA256, id.as_bytes());
-        let expected = hmac::sign(&digester, key.secret.as_bytes());
+        let expected = hmac::sign(&digester, key.secret.text.as_bytes());
         hmac::verify(&digester, secret.as_bytes(), expected.as_ref())
             .map_err(|_| unrecognized())?;
         Ok(&key.identity)

@@ -1,5 +1,8 @@
 //! AWS Signature Version 4: signing a request, and verifying one.
 
+use std::sync::Arc;
+
+use arc_swap::ArcSwapOption;
 use hyper::HeaderMap;
 use hyper::header::{AUTHORIZATION, HOST, HeaderName, HeaderValue};
 use hyper::http::request::Parts;
@@ -64,6 +67,19 @@ impl Credentials {
     }
 }
 
+/// A secret access key that signatures are checked against.
+pub(crate) struct Secret {
+    pub text: String,
+    /// The scope of the last good signature, and its key, which takes four HMACs to derive.
+    latest: ArcSwapOption<(String, hmac::Key)>,
+}
+
+impl Secret {
+    pub fn new(text: String) -> Self {
+        Self { text, latest: ArcSwapOption::empty() }
+    }
+}
+
 /// What a request's headers say of its signature.
 pub(crate) struct Signature<'a> {
     pub key_id: &'a str,
@@ -102,9 +118,21 @@ impl<'a> Signature<'a> {
     }
 
     /// Compares in constant time.
-    pub fn verify(&self, head: &Parts, body: &[u8], secret: &str) -> Result<()> {
+    pub fn verify(&self, head: &Parts, body: &[u8], secret: &Secret) -> Result<()> {
+        if let Some((scope, key)) = secret.latest.load().as_deref()
+            && scope == self.terms.scope
+        {
+            return self.verify_with(head, body, key);
+        }
+        let key = self.terms.key(&secret.text);
+        self.verify_with(head, body, &key)?;
+        secret.latest.store(Some(Arc::new((self.terms.scope.to_owned(), key))));
+        Ok(())
+    }
+
+    fn verify_with(&self, head: &Parts, body: &[u8], key: &hmac::Key) -> Result<()> {
         let tag = hex::decode(self.tag).unwrap_or_default();
-        hmac::verify(&self.terms.key(secret), self.terms.text(head, body).as_bytes(), &tag).map_err(|_| {
+        hmac::verify(key, self.terms.text(head, body).as_bytes(), &tag).map_err(|_| {
             invalid("The request signature we calculated does not match the signature you provided. Check your AWS Secret Access Key and signing method. Consult the service documentation for details.")
         })
     }
@@ -227,6 +255,10 @@ mod tests {
     const SIGNED_AT: Timestamp = Timestamp::constant(1_800_000_000, 0);
 
     fn signed() -> Parts {
+        signed_for("anywhere")
+    }
+
+    fn signed_for(region: &str) -> Parts {
         let request = hyper::Request::post("http://localhost:8000/?b=2&a=%2f");
         let (mut head, ()) = request.header("x-amz-target", "A.B").body(()).unwrap().into_parts();
         let credentials = Credentials {
@@ -234,7 +266,7 @@ mod tests {
             secret_access_key: SECRET.to_owned(),
             session_token: None,
         };
-        credentials.sign(&mut head, b"{}", "anywhere", SIGNED_AT).unwrap();
+        credentials.sign(&mut head, b"{}", region, SIGNED_AT).unwrap();
         head
     }
 
@@ -242,7 +274,7 @@ mod tests {
         let now = SIGNED_AT + SignedDuration::from_secs(seconds_later);
         let signature = Signature::parse(&head.headers, now);
         signature
-            .and_then(|signature| signature.verify(head, body, SECRET))
+            .and_then(|signature| signature.verify(head, body, &Secret::new(SECRET.to_owned())))
             .map_err(|error| error.kind())
     }
 
@@ -266,6 +298,16 @@ mod tests {
             let mut head = signed();
             head.headers.append(name, HeaderValue::from_static("other"));
             assert_eq!(outcome(&head, b"{}", 0), invalid);
+        }
+    }
+
+    #[test]
+    fn one_secret_serves_several_regions_in_turn() {
+        let secret = Secret::new(SECRET.to_owned());
+        for head in ["east", "east", "west", "east"].map(signed_for) {
+            let signature = Signature::parse(&head.headers, SIGNED_AT).unwrap();
+            assert!(signature.verify(&head, b"{}", &secret).is_ok());
+            assert!(signature.verify(&head, b"{ }", &secret).is_err());
         }
     }
 
