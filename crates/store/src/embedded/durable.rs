@@ -26,7 +26,9 @@ use crate::{Result, StoreError};
 /// What a row takes in an overlay beyond its bytes.
 const ROW_OVERHEAD_BYTES: usize = 64;
 /// A checkpoint starts once nothing has been committed for this long, so an idle store has no overlay.
-const CHECKPOINT_DELAY: Duration = Duration::from_secs(2);
+const CHECKPOINT_DELAY: Duration = Duration::from_secs(5);
+/// The same for an overlay that is a quarter full, so that the next burst of writes finds it empty.
+const LULL: Duration = Duration::from_millis(200);
 
 enum Checkpoint {
     Running(JoinHandle<Result<TreeView>>, Pace),
@@ -124,8 +126,9 @@ impl Durable {
         if ended {
             self.end_checkpoint(snapshot)?;
         }
-        let stale =
-            self.options.threaded && since.is_some_and(|since| since.elapsed() >= CHECKPOINT_DELAY);
+        let delay =
+            if bytes >= self.options.checkpoint_bytes / 4 { LULL } else { CHECKPOINT_DELAY };
+        let stale = self.options.threaded && since.is_some_and(|since| since.elapsed() >= delay);
         let due = (full || stale) && self.checkpoint.is_none();
         if due {
             self.begin_checkpoint(snapshot)?;
