@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -117,6 +118,29 @@ def test_an_outage_shows_and_what_was_not_sent_survives_a_kill(
     orders.update(ReplicaUpdates=[{"Delete": {"RegionName": WEST}}])
     west.resource().Table("orders").wait_until_not_exists(WaiterConfig={"Delay": 1})
     eventually(lambda: "statordb_replication" not in page(east, "/metrics"))
+
+
+def test_a_region_that_starts_on_an_older_folder_catches_up(start: Start, tmp_path: Path) -> None:
+    ports = free_ports()
+
+    def region(name: str, folder: str) -> Server:
+        return start("--data-dir", tmp_path / folder, *flags(name, ports))
+
+    east, west = region(EAST, "east"), region(WEST, "west")
+    orders = create_table(east.resource(), "orders", "id")
+    orders.put_item(Item={"id": "deleted"})
+    orders.update(ReplicaUpdates=ADD_WEST)
+    eventually(lambda: replica(east)["ReplicaStatus"] == "ACTIVE")
+    west.kill()
+    shutil.copytree(tmp_path / "west", tmp_path / "older")
+
+    west = region(WEST, "west")
+    orders.delete_item(Key={"id": "deleted"})
+    west.resource().Table("orders").put_item(Item={"id": "added"})
+    eventually(lambda: east.items("orders") == west.items("orders") == [{"id": "added"}])
+    west.kill()
+    west = region(WEST, "older")
+    eventually(lambda: west.items("orders") == [{"id": "added"}])
 
 
 def test_regions_sign_with_their_own_keys_over_tls(

@@ -2,8 +2,8 @@
 
 use std::ops::{ControlFlow, Range};
 
-use statordb_model::Result;
 use statordb_model::schema::Log;
+use statordb_model::{Result, Timestamp};
 use statordb_store::{Consistency, Direction, KeyRange};
 
 use super::Record;
@@ -42,10 +42,20 @@ pub(crate) async fn end_before(
     lane: u32,
     sequence: u64,
 ) -> Result<u64> {
+    Ok(last_before(engine, log, lane, sequence).await?.0)
+}
+
+/// [`end_before`], and the clock of the record that ends there.
+pub(crate) async fn last_before(
+    engine: &Engine,
+    log: &Log,
+    lane: u32,
+    sequence: u64,
+) -> Result<(u64, Timestamp)> {
     let backward = KeyRange { direction: Direction::Backward, ..range(log, lane, 0..sequence) };
-    let mut end = 0;
+    let mut end = (0, Timestamp(0));
     let visit = |last: Record<'_>| {
-        end = last.sequence + 1;
+        end = (last.sequence + 1, last.version.clock);
         ControlFlow::Break(())
     };
     scan(engine, &backward, 1, visit).await.map(|()| end)

@@ -14,7 +14,7 @@ use statordb_model::Timestamp;
 use statordb_model::schema::{Log, Table};
 use statordb_store::Mutation;
 
-pub(crate) use lane::{end, end_before, ends, range, read};
+pub(crate) use lane::{end, end_before, ends, last_before, range, read};
 pub(crate) use record::{Cause, Change, Record};
 
 use crate::catalog::Edit;

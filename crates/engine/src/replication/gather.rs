@@ -7,7 +7,7 @@ use statordb_model::{ItemRef, Result};
 use statordb_store::{Consistency, KeyRange, SPACE_BYTES};
 
 use super::group;
-use super::message::{Batch, CHANGES_MAX};
+use super::message::{Batch, CHANGES_MAX, Page};
 use super::progress::{self, Position};
 use crate::Engine;
 use crate::failure::OrFail;
@@ -22,12 +22,14 @@ pub(super) struct Gathered {
     pub next: Position,
     /// Whether the batch reaches the end of the log and of the copy.
     pub is_all: bool,
+    pub page: Option<Page>,
 }
 
 impl Gathered {
     /// Lanes take turns at being first, so that a busy one cannot starve the others.
     pub async fn read(engine: &Engine, table: &Table, from: &Position, turn: u32) -> Result<Self> {
-        let mut gathered = Self { batch: Batch::default(), next: from.clone(), is_all: true };
+        let mut gathered =
+            Self { batch: Batch::default(), next: from.clone(), is_all: true, page: None };
         let Some(log) = &table.log else { return Ok(gathered) };
         for lane in 0..log.lanes {
             gathered.read_lane(engine, log, (turn % log.lanes + lane) % log.lanes).await?;
@@ -67,7 +69,7 @@ impl Gathered {
         let Some(after) = self.next.copy.as_mut().filter(|_| !self.batch.is_full()) else {
             return Ok(());
         };
-        let space = table.key.space.bytes();
+        let (space, start) = (table.key.space.bytes(), after.clone());
         let mut range = KeyRange::prefix(space.to_vec());
         range.resume_after([space.as_slice(), after].concat());
         let (batch, mut outcome) = (&mut self.batch, Ok(()));
@@ -84,6 +86,8 @@ impl Gathered {
         } else {
             (self.next.copy, self.next.missed) = (None, None);
         }
+        let (last, stable) = (self.next.copy.clone(), group::of(table).stable);
+        self.page = Some(Page { after: start, last, stable });
         outcome
     }
 }

@@ -8,6 +8,7 @@ use statordb_model::{Error, Result, Timestamp};
 
 use super::gather::Gathered;
 use super::group;
+use super::lapse::{self, Ends, Witness};
 use super::message::{Address, Batch, Header, Reply};
 use super::progress::{self, Position};
 use crate::catalog::{TableRef, Tables};
@@ -60,12 +61,14 @@ pub(super) struct Link {
     goal: Option<(Mark, Vec<u64>)>,
     deleting_since: Option<Timestamp>,
     turn: u32,
+    /// Whether the other region has said what it has seen of this one, since the link was made.
+    has_greeted: bool,
 }
 
 impl Link {
     pub fn new(id: LinkId) -> Self {
         let (position, saved, heard, goal, deleting_since, turn) = Default::default();
-        Self { id, position, saved, heard, goal, deleting_since, turn }
+        Self { id, position, saved, heard, goal, deleting_since, turn, has_greeted: false }
     }
 
     /// Busy if there may be more to send at once.
@@ -131,28 +134,34 @@ impl Link {
         log: &Log,
         position: &mut Position,
     ) -> Result<Progress> {
-        if position.failure.is_some() {
+        if position.failure.is_some() || !self.has_greeted {
             // A region that may be down for days is not worth gathering a batch for each second.
             let header = self.header(engine, table, position);
-            self.is_applied(engine, table, &header, &Batch::default()).await?;
+            let is_applied = self.is_applied(engine, table, header, &Batch::default()).await?;
+            position.has_answered |= is_applied;
+            if table.is_retired() {
+                return Ok(Progress::Busy);
+            }
         }
         self.aim(engine, table, log, position).await?;
         self.turn = self.turn.wrapping_add(1);
-        let Gathered { batch, next, is_all } =
+        let Gathered { batch, next, is_all, page } =
             Gathered::read(engine, table, position, self.turn).await?;
         // The items of a table that has been deleted may have been half removed.
         if table.is_retired() {
             return Ok(Progress::Busy);
         }
-        if batch.len() == 0 {
+        // Even an empty page tells which items have been deleted.
+        let has_changes = batch.len() > 0 || page.is_some();
+        if !has_changes {
             position.clone_from(&next);
         }
-        let mut header = self.header(engine, table, position);
+        let mut header = Header { page, ..self.header(engine, table, position) };
         header.is_farewell =
             is_all && self.member(table).standing == Standing::Active && is_ready_to_go(table);
-        let has_news = batch.len() > 0 || header.group.is_some() || header.is_farewell;
+        let has_news = has_changes || header.group.is_some() || header.is_farewell;
         if has_news {
-            if !self.is_applied(engine, table, &header, &batch).await? {
+            if !self.is_applied(engine, table, header, &batch).await? {
                 return Ok(Progress::Busy);
             }
             *position = Position { has_answered: true, ..next };
@@ -164,7 +173,7 @@ impl Link {
             position.passed = *mark;
         }
         if is_all && self.is_filled_from_here(table) {
-            self.activate(engine, table, header).await?;
+            self.activate(engine, table, position).await?;
         }
         Ok(if has_news || !is_all || table.is_retired() { Progress::Busy } else { Progress::Idle })
     }
@@ -203,11 +212,12 @@ impl Link {
     }
 
     /// The replica hears first, so that it serves whoever has waited for it in this region.
-    async fn activate(&mut self, engine: &Engine, table: &TableRef, header: Header) -> Result<()> {
+    async fn activate(&mut self, engine: &Engine, table: &TableRef, at: &Position) -> Result<()> {
         let mut group = group::of(table).group.clone();
         group.advance(&self.id.region, self.id.term, Standing::Active);
-        let header = Header { group: Some(group), creates: false, ..header };
-        self.is_applied(engine, table, &header, &Batch::default()).await.map(drop)
+        let header =
+            Header { group: Some(group), creates: false, ..self.header(engine, table, at) };
+        self.is_applied(engine, table, header, &Batch::default()).await.map(drop)
     }
 
     /// Tells a replica that it is to be deleted, and gives it up if it does not say farewell.
@@ -224,7 +234,7 @@ impl Link {
         }
         if is_late
             || matches!(
-                self.send(engine, table, &header, &Batch::default()).await?,
+                self.send(engine, table, header, &Batch::default()).await?,
                 Reply::NoReplica
             )
         {
@@ -247,6 +257,9 @@ impl Link {
                 && member.source == replication.region
                 && !position.has_answered,
             is_farewell: false,
+            seen: Ends::default(),
+            shown: Ends::default(),
+            page: None,
         }
     }
 
@@ -254,12 +267,19 @@ impl Link {
         &mut self,
         engine: &Engine,
         table: &TableRef,
-        header: &Header,
+        mut header: Header,
         batch: &Batch,
     ) -> Result<Reply> {
+        header.seen = Witness::load(engine, group::of(table), &self.id.region).await?.ends;
+        if batch.len() > 0 {
+            header.shown = Ends::own(engine, table).await?;
+        }
         let address = Address { region: &self.id.region, table: &table.name };
-        let reply = address.send(engine, header, batch).await?;
-        if let Reply::Applied(Some(theirs)) | Reply::Declined(theirs) = &reply
+        let reply = address.send(engine, &header, batch).await?;
+        if let Reply::Applied { seen, shown, .. } = &reply {
+            self.compare_logs(engine, seen, shown).await?;
+        }
+        if let Reply::Applied { group: Some(theirs), .. } | Reply::Declined(theirs) = &reply
             && let Some(table) = self.id.table(engine)
         {
             group::merge(engine, &table, theirs).await?;
@@ -268,16 +288,31 @@ impl Link {
         Ok(reply)
     }
 
+    /// Data is put back while the server is stopped, so one look at `seen` is enough.
+    async fn compare_logs(&mut self, engine: &Engine, seen: &Ends, shown: &Ends) -> Result<()> {
+        while let Some(mut table) = self.id.table(engine) {
+            if !self.has_greeted {
+                table = lapse::check(engine, &table, seen).await?;
+                self.has_greeted = true;
+            }
+            if Witness::note(engine, &table, &self.id.region, shown, Mark::default()).await? {
+                break;
+            }
+            engine.catalog.settle().await?;
+        }
+        Ok(())
+    }
+
     /// False if the reply has changed the group instead.
     async fn is_applied(
         &mut self,
         engine: &Engine,
         table: &TableRef,
-        header: &Header,
+        header: Header,
         batch: &Batch,
     ) -> Result<bool> {
         let fault = match self.send(engine, table, header, batch).await? {
-            Reply::Applied(_) => return Ok(true),
+            Reply::Applied { .. } => return Ok(true),
             Reply::Declined(_) if table.is_retired() => return Ok(false),
             _ if self.member(table).standing == Standing::Creating => "has not created its replica",
             _ => "has lost its replica. Delete the replica, and add it again",

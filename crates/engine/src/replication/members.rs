@@ -171,6 +171,7 @@ fn found(table: &mut Table, options: &Options, edit: &mut Edit) -> Result<()> {
         id: format!("{}-{}", table.id, table.revision),
         members: [(region, first)].into(),
         cut: Timestamp(0),
+        lapses: Default::default(),
         stream: view.unwrap_or(StreamView::NewAndOldImages),
         layout: Stamped { version, value: settings::layout_of(table) },
         expiry: Stamped { version, value: settings::expiry_of(table) },

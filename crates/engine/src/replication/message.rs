@@ -7,6 +7,7 @@ use statordb_model::{
     shortened,
 };
 
+use super::lapse::Ends;
 use crate::Engine;
 
 pub const REPLICATE_TARGET: &str = "Statordb.Replicate";
@@ -39,6 +40,23 @@ pub(super) struct Header {
     pub creates: bool,
     /// Whether the sender has gone once these changes are applied.
     pub is_farewell: bool,
+    /// The receiver's log, as the sender has seen it.
+    pub seen: Ends,
+    /// The sender's own log, if changes come with this.
+    pub shown: Ends,
+    pub page: Option<Page>,
+}
+
+/// The part of a copy that a request holds: all of the sender's rows between two keys, which are
+/// given without their space.
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(rename_all = "PascalCase", deny_unknown_fields)]
+pub(super) struct Page {
+    pub after: Vec<u8>,
+    /// Absent from the last page.
+    pub last: Option<Vec<u8>>,
+    /// The sender had had every write up to this clock when it read them.
+    pub stable: Timestamp,
 }
 
 #[derive(Deserialize)]
@@ -55,7 +73,12 @@ pub(super) struct Change {
 #[derive(Deserialize, Serialize)]
 pub(super) enum Reply {
     /// The changes are stored. The group comes back if one was sent, or if the sender has gone.
-    Applied(Option<Group>),
+    /// `seen` and `shown` are as in a [`Header`], the other way round.
+    Applied {
+        group: Option<Group>,
+        seen: Ends,
+        shown: Ends,
+    },
     /// One of the two replicas is going or gone, as the group shows.
     Declined(Group),
     NoReplica,

@@ -7,7 +7,7 @@
 //! that replication made, so nothing echoes. Where the log is not enough it also *copies*: it sends
 //! every item and tombstone, and the receiver keeps the newer. That happens for a new replica, when
 //! records were trimmed before they were sent, and when a region has gone, whose last writes may
-//! have reached only some of the others.
+//! have reached only some of the others, or has forgotten writes ([`lapse`]).
 //!
 //! **Members and settings** are a `Group` in each region's definition of the table. Links carry it
 //! both ways, and each side merges it ([`group`]).
@@ -16,6 +16,7 @@
 
 mod gather;
 mod group;
+mod lapse;
 mod link;
 mod links;
 mod members;

@@ -93,10 +93,14 @@ fn trimmed_key(of: &Replication) -> Vec<u8> {
     of.space.key(0, b"t")
 }
 
-async fn load<T: DeserializeOwned>(engine: &Engine, key: Vec<u8>) -> Result<Option<T>> {
+pub(super) async fn load<T: DeserializeOwned>(engine: &Engine, key: Vec<u8>) -> Result<Option<T>> {
     let row = engine.store.get_one(key, Consistency::Strong).await.or_fail()?;
     let decoded = row.map(|row| serde_json::from_slice(&row)).transpose();
     decoded.map_err(|_| Error::damaged("position of replication"))
+}
+
+pub(super) fn encode(value: &impl Serialize) -> Bytes {
+    serde_json::to_vec(value).expect("a position has only string keys").into()
 }
 
 /// Writes nothing if the definition has changed, since the space may have gone with it.
@@ -106,8 +110,7 @@ async fn save(
     key: Vec<u8>,
     value: &impl Serialize,
 ) -> Result<bool> {
-    let row = Bytes::from(serde_json::to_vec(value).expect("a position has only string keys"));
-    let table = Arc::clone(table);
+    let (row, table) = (encode(value), Arc::clone(table));
     let saved = engine.store.update(Vec::new(), move |_, changes| {
         let is_current = !table.is_retired();
         if is_current {

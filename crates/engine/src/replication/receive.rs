@@ -3,9 +3,11 @@
 use statordb_model::schema::{Group, Member, Replication, Standing, Table};
 use statordb_model::{Error, ErrorKind, Item, Result};
 
+use super::lapse::{self, Ends, Witness};
 use super::message::{CHANGES_MAX, Change, Header, Outlook, Reply, Request, not_a_peer};
 use super::{group, settings};
-use crate::catalog::TableRef;
+use crate::catalog::{TableRef, not_found};
+use crate::log::Cause;
 use crate::tables::settings::open_stream;
 use crate::{Call, Engine, write};
 
@@ -93,6 +95,9 @@ impl Delivery<'_> {
     async fn apply(&self, table: &TableRef) -> Result<Reply> {
         let Self { engine, from, header, .. } = self;
         let mut table = TableRef::clone(table);
+        if self.are_members(&table) {
+            table = lapse::check(engine, &table, &header.seen).await?;
+        }
         // What a region did after it had gone counts for nothing.
         if let Some(theirs) = header.group.as_ref().filter(|_| self.are_members(&table)) {
             table = group::merge(engine, &table, theirs).await?;
@@ -100,12 +105,29 @@ impl Delivery<'_> {
         if !self.are_members(&table) || table.deleted.is_some() {
             return Ok(Reply::Declined(group::of(&table).group.clone()));
         }
-        write::replicate(engine, &table, &self.rows).await?;
+        self.store(&table).await?;
+        let seen = Witness::load(engine, group::of(&table), from).await?.ends;
+        let shown = Ends::own(engine, &table).await?;
         if header.is_farewell {
             table = group::advance(engine, &table, from, header.from_term, Standing::Gone).await?;
         }
         let is_wanted = header.group.is_some() || header.is_farewell;
-        Ok(Reply::Applied(is_wanted.then(|| group::of(&table).group.clone())))
+        let group = is_wanted.then(|| group::of(&table).group.clone());
+        Ok(Reply::Applied { group, seen, shown })
+    }
+
+    async fn store(&self, table: &TableRef) -> Result<()> {
+        let Self { engine, from, header, rows, .. } = self;
+        let sender = header.group.as_ref().and_then(|group| group.members.get(from));
+        let passed = sender.map(|member| member.passed).unwrap_or_default();
+        if !Witness::note(engine, table, from, &header.shown, passed).await? {
+            return Err(not_found());
+        }
+        write::replicate(engine, table, rows, Cause::Replication).await?;
+        match &header.page {
+            Some(page) => lapse::sweep(engine, table, page, rows).await,
+            None => Ok(()),
+        }
     }
 
     fn are_members(&self, table: &Table) -> bool {

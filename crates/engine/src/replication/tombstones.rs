@@ -4,8 +4,9 @@
 //!    learns of the cut gives its new writes later clocks, whatever its own clock says.
 //! 2. Once a region's links have delivered all that it wrote before that, it has *passed* the cut.
 //!    A change of members voids this, since it starts copies.
-//! 3. Once all have passed it, the cut is *stable*: every write up to it is everywhere. Tombstones
-//!    up to it go, and such a write is ignored if it comes again.
+//! 3. Once all have said so, the cut is *stable*: every write up to it is everywhere. Tombstones
+//!    up to it go, and such a write is ignored if it comes again. Hearsay will not do, since only
+//!    the sender of a write can tell a region that it has forgotten it.
 //!
 //! Each tombstone has a *grave* in the replication's space, so that finding them costs nothing for
 //! the items. Its key is a lane, `g`, the tombstone's clock, and the rest of the item's key.
@@ -20,6 +21,7 @@ use statordb_model::{ErrorKind, ItemRef, Result, Timestamp};
 use statordb_store::{Changes, Group, KeyRange, Mutation, SPACE_BYTES, Visibility};
 
 use super::group;
+use super::lapse::Witness;
 use super::progress::Position;
 use crate::catalog::TableRef;
 use crate::failure::OrFail;
@@ -113,16 +115,28 @@ async fn note_passing(engine: &Engine, table: &TableRef, replication: &Replicati
     let has_passed = mark.cut > Timestamp(0)
         && group.members.get(region).is_some_and(|own| own.passed < mark)
         && all_links(engine, replication, |link| link.passed == mark).await?;
-    if has_passed || group.passed_by_all() > replication.stable {
+    let stable = confirmed_cut(engine, replication).await?;
+    if has_passed || stable > replication.stable {
         let noted = group::amend(engine, table, |replication| {
             if let Some(own) = replication.group.members.get_mut(region).filter(|_| has_passed) {
                 own.passed = own.passed.max(mark);
             }
-            replication.stable = replication.stable.max(replication.group.passed_by_all());
+            replication.stable = replication.stable.max(stable);
         });
         noted.await?;
     }
     Ok(())
+}
+
+/// The latest cut that all have passed, each by its own word.
+async fn confirmed_cut(engine: &Engine, of: &Replication) -> Result<Timestamp> {
+    let mut cut = of.group.passed_by_all();
+    if cut > of.stable {
+        for region in Vec::from_iter(of.others().map(|(region, _)| region)) {
+            cut = cut.min(Witness::load(engine, of, region).await?.passed.cut_in(of.group.view()));
+        }
+    }
+    Ok(cut)
 }
 
 async fn raise_cut(engine: &Engine, table: &TableRef, replication: &Replication) -> Result<()> {

@@ -31,7 +31,7 @@ pub(super) struct Atomic {
     reads: Vec<Vec<u8>>,
     token: Option<Token>,
     pub table_charge_factor: f64,
-    clock: Arc<HybridClock>,
+    pub clock: Arc<HybridClock>,
     payment: Option<Payment>,
     /// Absent if a table's definition has changed since the writes were planned.
     pub verdict: Option<Verdict>,
@@ -92,11 +92,11 @@ impl Atomic {
     }
 
     fn decide_all(&self, found: &[Option<&[u8]>], changes: &mut Changes) -> Vec<Outcome> {
-        let items =
-            found[..self.writes.len()].iter().filter_map(|row| ItemRef::parse((*row)?).ok());
-        let version = self
-            .clock
-            .version_above(items.map(|item| item.version().clock).max().unwrap_or_default());
+        let clocks = self.writes.iter().zip(found).filter_map(|(write, row)| {
+            let clock = ItemRef::parse((*row)?).ok()?.version().clock;
+            self.moves_clock(write, clock).then_some(clock)
+        });
+        let version = self.clock.version_above(clocks.max().unwrap_or_default());
         let mut outcomes = Vec::with_capacity(self.writes.len());
         for ((write, key), row) in self.writes.iter().zip(&self.reads).zip(found) {
             changes.follow_from(outcomes.len());

@@ -125,7 +125,7 @@ async fn commit_again(engine: &Engine, mut group: Box<Atomic>) -> Result<Box<Ato
     while group.verdict.is_none() {
         for write in &mut group.writes {
             // Its sender may have left the global table, which the caller has to find out.
-            if write.cause == Cause::Replication {
+            if matches!(write.action, Action::Replicate) {
                 return Err(not_found());
             }
             write.table = engine.catalog.successor(&write.table).await?;

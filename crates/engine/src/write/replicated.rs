@@ -1,7 +1,9 @@
 //! What is different about a write to a global table: the last writer wins.
 
+use std::time::Duration;
+
 use statordb_model::schema::Replication;
-use statordb_model::{Item, ItemRef, Result};
+use statordb_model::{Item, ItemRef, Result, Timestamp};
 use statordb_store::{Mutation, Visibility};
 
 use super::atomic::{Atomic, Decision};
@@ -11,21 +13,36 @@ use crate::log::{Cause, Change};
 use crate::replication::grave_key;
 use crate::{Call, Engine};
 
-/// Applies another region's items and tombstones. Fails if the definition is retired meanwhile.
-pub(crate) async fn replicate(engine: &Engine, table: &TableRef, rows: &[Item]) -> Result<()> {
-    let writes = rows.iter().map(|row| plan(table, row.clone())).collect::<Result<Vec<_>>>()?;
+/// How far ahead a version in a global table may be, and still move this region's clock.
+const CLOCK_LEAD_MAX: Duration = Duration::from_secs(60);
+
+/// Applies items and tombstones at their versions. Fails if the definition is retired meanwhile.
+pub(crate) async fn replicate(
+    engine: &Engine,
+    table: &TableRef,
+    rows: &[Item],
+    cause: Cause,
+) -> Result<()> {
+    let writes =
+        rows.iter().map(|row| plan(table, row.clone(), cause)).collect::<Result<Vec<_>>>()?;
     let outcomes = super::each(&Call::own(engine), writes).await;
     outcomes.into_iter().try_for_each(|outcome| outcome?.result.map(drop))
 }
 
-fn plan(table: &TableRef, row: Item) -> Result<Write> {
+fn plan(table: &TableRef, row: Item, cause: Cause) -> Result<Write> {
     let mut write = restore::plan(table, row)?;
     // The write has been acknowledged, so it is too late to find its collection full.
     write.collection.iter_mut().for_each(|collection| collection.bytes_max = u64::MAX);
-    Ok(Write { cause: Cause::Replication, action: Action::Replicate, ..write })
+    Ok(Write { cause, action: Action::Replicate, ..write })
 }
 
 impl Atomic {
+    /// The clock orders the logs and recovery points of all tables, so another region's wrong time
+    /// must not carry it off.
+    pub(super) fn moves_clock(&self, write: &Write, version: Timestamp) -> bool {
+        write.table.global().is_none() || version <= self.clock.now() + CLOCK_LEAD_MAX
+    }
+
     pub(super) fn wake_replication(&self) {
         for write in self.writes.iter().filter(|write| write.table.replication.is_some()) {
             write.table.written.notify_waiters();
@@ -81,6 +98,8 @@ impl Decision<'_> {
         new: Option<Item>,
     ) -> Option<Item> {
         let tombstone = || Item::tombstone(&self.write.key_attributes);
+        let latest = stored.map_or(Timestamp(0), |stored| stored.version().clock);
+        let now = self.version.clock.max(latest.next());
         let (row, clock) = match self.write.action {
             Action::Replicate => {
                 let sent = self.write.item.as_ref()?;
@@ -91,12 +110,12 @@ impl Decision<'_> {
                 });
                 return wins.then(|| sent.clone());
             }
-            Action::Put | Action::Update(_) => (new?, self.version.clock),
-            Action::Delete => (tombstone(), self.version.clock),
+            Action::Put | Action::Update(_) => (new?, now),
+            Action::Delete => (tombstone(), now),
             // It ranks just above what expired, so that a renewal in another region beats it.
             Action::Expire(_) => {
-                let expired = stored.filter(|stored| !stored.is_tombstone() && new.is_none())?;
-                (tombstone(), expired.version().clock.next())
+                stored.filter(|stored| !stored.is_tombstone() && new.is_none())?;
+                (tombstone(), latest.next())
             }
             Action::Check => return None,
         };

@@ -37,6 +37,9 @@ pub struct Group {
     pub members: BTreeMap<String, Member>,
     /// A region that knows of this clock gives each new write a later one.
     pub cut: Timestamp,
+    /// By region, when it last found that it had forgotten writes.
+    #[serde(default)]
+    pub lapses: BTreeMap<String, Timestamp>,
     pub stream: StreamView,
     pub layout: Stamped<Layout>,
     /// The attribute of time to live.
@@ -124,6 +127,11 @@ impl Replication {
         self.group.advance(&self.region, self.term, standing);
     }
 
+    /// Zero if this region has had none.
+    pub fn lapse(&self) -> Timestamp {
+        self.group.lapses.get(&self.region).copied().unwrap_or_default()
+    }
+
     /// The version of a write in this region, at `clock` or else just after the cut.
     pub fn version(&self, clock: Timestamp) -> Version {
         let origin = XxHash3_64::oneshot(self.region.as_bytes()) as u32;
@@ -151,14 +159,21 @@ impl Group {
         }
     }
 
-    /// Counts the arrivals and departures. Of two copies, one of which has merged the other, equal
-    /// counts mean equal members.
-    pub fn view(&self) -> u64 {
-        self.arrivals() + self.departures()
+    pub fn note_lapse(&mut self, region: &str, at: Timestamp) {
+        let latest = self.lapses.entry(region.to_owned()).or_default();
+        *latest = at.max(*latest);
     }
 
+    /// Rises with each arrival and departure. Of two copies, one of which has merged the other,
+    /// equal views mean equal members.
+    pub fn view(&self) -> u64 {
+        self.arrivals().saturating_add(self.departures())
+    }
+
+    /// Rises when a region goes or has a lapse. Its last writes may then have reached only some.
     pub fn departures(&self) -> u64 {
-        self.arrivals().saturating_sub(self.present().count() as u64)
+        let gone = self.arrivals().saturating_sub(self.present().count() as u64);
+        self.lapses.values().fold(gone, |sum, at| sum.saturating_add(at.0))
     }
 
     fn arrivals(&self) -> u64 {
@@ -172,8 +187,7 @@ impl Group {
     /// The latest cut that all of the present members have passed.
     pub fn passed_by_all(&self) -> Timestamp {
         let view = self.view();
-        let cut = |Mark { view: theirs, cut }| if theirs == view { cut } else { Timestamp(0) };
-        self.present().map(|(_, member)| cut(member.passed)).min().unwrap_or_default()
+        self.present().map(|(_, member)| member.passed.cut_in(view)).min().unwrap_or_default()
     }
 
     pub fn merge(&mut self, other: &Self) {
@@ -187,9 +201,17 @@ impl Group {
                 ours.source = (&ours.source).max(&theirs.source).clone();
             }
         }
+        other.lapses.iter().for_each(|(region, at)| self.note_lapse(region, *at));
         self.cut = self.cut.max(other.cut);
         self.layout.merge(&other.layout);
         self.expiry.merge(&other.expiry);
+    }
+}
+
+impl Mark {
+    /// A mark of another view counts for nothing.
+    pub fn cut_in(self, view: u64) -> Timestamp {
+        if self.view == view { self.cut } else { Timestamp(0) }
     }
 }
 

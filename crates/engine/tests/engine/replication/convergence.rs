@@ -98,6 +98,7 @@ impl Run {
             changes.retain(|_| self.random.u32(..4) > 0);
             if changes.len() < count {
                 request["Header"]["IsFarewell"] = false.into();
+                request["Header"]["Page"] = Value::Null;
             }
             drop(deliver(&self.world.at(to).engine, request.to_string().as_bytes()).await);
         }
@@ -113,6 +114,12 @@ impl Run {
         self.world.heal();
         self.world.settle().await;
         self.world.wait(2 * MINUTE).await;
+    }
+
+    fn expected(&self) -> Vec<Value> {
+        let live = self.winners.values().filter(|row| !row.view().is_tombstone());
+        let parse = |row: &Item| serde_json::from_slice(row.view().json()).expect("it is JSON");
+        sorted(live.map(parse).collect())
     }
 
     /// Gives the items, on which the tables and both indexes of all the regions agree.
@@ -175,10 +182,7 @@ async fn three_regions_converge_on_the_last_write_of_each_item() {
         run.events(EVENTS / 2).await;
         run.come_to_rest().await;
 
-        let live = run.winners.values().filter(|row| !row.view().is_tombstone());
-        let expected =
-            sorted(live.map(|row| serde_json::from_slice(row.view().json()).unwrap()).collect());
-        assert_eq!(run.assert_identical(&ALL, seed).await, expected, "seed {seed}");
+        assert_eq!(run.assert_identical(&ALL, seed).await, run.expected(), "seed {seed}");
 
         // The longest that a skewed clock can have put a tombstone ahead.
         run.world.wait(3 * HOUR).await;
@@ -204,5 +208,23 @@ async fn the_others_converge_when_a_region_is_removed_or_lost() {
         run.come_to_rest().await;
         assert_eq!(run.world.replicas(EAST).await, ["west ACTIVE"], "seed {seed}");
         run.assert_identical(&[EAST, WEST], seed).await;
+    }
+}
+
+/// Only the writes that it had not sent to anyone are lost, and here there are none.
+#[tokio::test]
+async fn all_converge_when_a_region_is_put_back_from_an_older_copy() {
+    for seed in 0..seeds() / 4 {
+        let mut run = start(seed, &[WEST, SOUTH]).await;
+        run.events(EVENTS / 4).await;
+        let copy = run.world.copy_disk(SOUTH).await;
+        run.events(EVENTS / 2).await;
+        run.come_to_rest().await;
+        // Past every cut that a skewed clock has raised, since the copy knows of none of them.
+        run.world.advance(3 * HOUR);
+        run.world.put_back(SOUTH, &copy).await;
+        run.events(EVENTS / 4).await;
+        run.come_to_rest().await;
+        assert_eq!(run.assert_identical(&ALL, seed).await, run.expected(), "seed {seed}");
     }
 }

@@ -224,3 +224,22 @@ async fn the_meter_counts_what_each_write_takes_in_the_other_regions() {
         assert_eq!(table["schema"]["replicas"], 2);
     }
 }
+
+#[tokio::test]
+async fn a_clock_far_ahead_does_not_carry_off_those_of_other_regions() {
+    let mut world = World::with_replicas(&[WEST]).await;
+    world.at(EAST).clock.advance(1000 * 24 * HOUR);
+    world.put(EAST, "a", "ahead").await;
+    world.settle().await;
+    world.put(WEST, "a", "later").await;
+    world.put(WEST, "b", "other").await;
+    world.settle().await;
+    world.assert_items(&[EAST, WEST], &["a=later", "b=other"]).await;
+    let (now, records) = (world.at(WEST).clock.now().seconds(), world.records(WEST).await);
+    assert_eq!(records.len(), 3);
+    for record in records {
+        assert!(record["dynamodb"]["ApproximateCreationDateTime"].as_f64().unwrap() < now + 1.0);
+    }
+    world.wait(26 * HOUR).await;
+    assert_eq!(world.records(WEST).await.len(), 0);
+}

@@ -2,6 +2,7 @@
 
 mod convergence;
 mod items;
+mod lapses;
 mod members;
 mod peers;
 mod settings;

@@ -119,3 +119,27 @@ async fn throughput_and_class_follow_unless_a_replica_overrides_them() {
     assert_eq!(described["ProvisionedThroughputOverride"], json!({"ReadCapacityUnits": 3}));
     assert_eq!(described["GlobalSecondaryIndexes"], south["GlobalSecondaryIndexes"]);
 }
+
+#[tokio::test]
+async fn an_item_that_does_not_fit_a_new_index_holds_up_nothing() {
+    let mut world = World::with_replicas(&[WEST]).await;
+    world.isolate(WEST);
+    let mut index = new_index("added");
+    index["AttributeDefinitions"][0]["AttributeName"] = "odd".into();
+    index["GlobalSecondaryIndexUpdates"][0]["Create"]["KeySchema"][0]["AttributeName"] =
+        "odd".into();
+    world.call(WEST, "UpdateTable", index).await;
+    world.wait(MINUTE).await;
+    let vectors = json!({
+        "IndexName": "near", "VectorAttribute": {"AttributeName": "at"}, "Dimensions": 2,
+        "DistanceFunction": "EUCLIDEAN", "Projection": {"ProjectionType": "KEYS_ONLY"},
+    });
+    world.call(WEST, "UpdateTable", json!({"VectorIndexUpdates": [{"Create": vectors}]})).await;
+    let mut item = key("a");
+    (item["odd"], item["at"]) = (json!({"N": "1"}), json!({"S": "no vector"}));
+    world.call(EAST, "PutItem", json!({"Item": item})).await;
+    world.put(EAST, "b", "red").await;
+    world.heal();
+    world.wait(MINUTE).await;
+    world.assert_items(&[EAST, WEST], &["a=", "b=red"]).await;
+}

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use statordb_engine::{Caller, Engine, Links, Options, Peer, Progress, REPLICATE_TARGET};
 use statordb_model::key::Space;
 use statordb_model::{Error, ErrorKind, Item, ItemRef, Result};
-use statordb_store::{Embedded, KeyRange, Store};
+use statordb_store::{Embedded, KeyRange, Mutation, Store, Visibility};
 
 use crate::support::{Harness, ManualClock, START};
 
@@ -116,6 +116,16 @@ impl World {
     pub async fn lose_disk(&mut self, at: usize) {
         let store = Arc::new(Embedded::in_memory());
         self.regions[at] = self.open(at, store, Arc::clone(&self.at(at).clock)).await;
+    }
+
+    /// A store of its own, with all that the region has now.
+    pub async fn copy_disk(&self, at: usize) -> Arc<dyn Store> {
+        copy_of(&self.at(at).store).await
+    }
+
+    pub async fn put_back(&mut self, at: usize, copy: &Arc<dyn Store>) {
+        let clock = Arc::clone(&self.at(at).clock);
+        self.regions[at] = self.open(at, copy_of(copy).await, clock).await;
     }
 
     pub fn at(&self, region: usize) -> &Harness {
@@ -275,6 +285,24 @@ impl World {
         };
         std::mem::take(&mut self.network.lock().sent).into_iter().map(count).sum()
     }
+}
+
+async fn copy_of(store: &Arc<dyn Store>) -> Arc<dyn Store> {
+    let copy: Arc<dyn Store> = Arc::new(Embedded::in_memory());
+    let all = KeyRange::new(1_u32.to_be_bytes().to_vec(), vec![u8::MAX]);
+    let mut puts = Vec::new();
+    for (key, value) in store.rows(&all, usize::MAX).await.expect("the store can be read") {
+        let tally = store.tally(*key.first_chunk().expect("a key has a space")).await;
+        let is_counted = tally.expect("the store can be read").rows > 0;
+        let item = ItemRef::live(Some(&value)).ok().flatten().filter(|_| is_counted);
+        let weight = item.map_or(0, |item| item.to_item().size() as u32);
+        puts.push(Mutation::Put { key, value: value.into(), weight });
+    }
+    let written = copy.update(Vec::new(), move |_, changes| {
+        puts.drain(..).for_each(|put| changes.push(put, Visibility::AtCommit));
+    });
+    written.await.expect("the copy is written");
+    copy
 }
 
 /// Names that begin alike share a partition.
