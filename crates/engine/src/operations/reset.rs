@@ -59,6 +59,12 @@ fn chosen_tables(call: &Call<'_>, names: Option<Vec<String>>) -> Result<Vec<Tabl
         None => call.engine.catalog.tables().by_name.values().cloned().collect(),
     };
     tables.iter().try_for_each(|table| backups::check_is_whole(table, ErrorKind::ResourceInUse))?;
+    if let Some(table) = tables.iter().find(|table| table.global().is_some()) {
+        return Err(Error::validation(format!(
+            "Table {} is a global table, and would be emptied in every region, so no table was emptied. Name the others, or remove its replicas first.",
+            table.name
+        )));
+    }
     match tables.iter().find(|table| table.deletion_protection) {
         Some(table) => Err(Error::validation(format!(
             "Table {} is protected against deletion, so no table was emptied. Name the others, or disable deletion protection first.",

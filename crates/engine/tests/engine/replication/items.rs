@@ -3,7 +3,9 @@
 use serde_json::{Value, json};
 use statordb_engine::Clock;
 
-use super::world::{EAST, MINUTE, SOUTH, TABLE, WEST, World, deliver, key, list, text};
+use super::world::{
+    EAST, MINUTE, SOUTH, TABLE, WEST, World, assert_refused, deliver, key, list, text,
+};
 use crate::support::{HOUR, SECOND};
 
 const ALL: [usize; 3] = [EAST, WEST, SOUTH];
@@ -242,4 +244,15 @@ async fn a_clock_far_ahead_does_not_carry_off_those_of_other_regions() {
     }
     world.wait(26 * HOUR).await;
     assert_eq!(world.records(WEST).await.len(), 0);
+}
+
+#[tokio::test]
+async fn a_reset_leaves_a_global_table_alone() {
+    let world = World::with_replicas(&[WEST]).await;
+    world.put(EAST, "a", "red").await;
+    for names in [Value::Null, json!([TABLE])] {
+        let reset = json!({"Items": true, "TableNames": names});
+        assert_refused(world.at(EAST).try_call("Statordb.Reset", reset).await, "in every region");
+    }
+    world.assert_items(&[EAST], &["a=red"]).await;
 }
