@@ -112,7 +112,8 @@ struct Supply<'a> {
 
 impl<'a> Supply<'a> {
     fn new(run: &'a Run<'a>, kinds: &'a [(&'static str, &'a Kind)], purpose: &str) -> Self {
-        let (rng, stale_at) = (run.data.rng(purpose), Instant::now() + PREPARED_AGE_MAX);
+        let rng = Data { seed: run.request_seed, ..run.data }.rng(purpose);
+        let stale_at = Instant::now() + PREPARED_AGE_MAX;
         Self { run, kinds, rng, made: 0, prepared: VecDeque::new(), stale_at }
     }
 

@@ -58,7 +58,7 @@ pub struct Arguments {
     /// How long each workload is timed
     #[arg(long, default_value = "3", value_parser = seconds)]
     seconds: Duration,
-    /// Decides the items and the requests
+    /// Decides the items and, without --keep, the requests
     #[arg(long, value_name = "NUMBER", default_value = "1")]
     seed: u64,
     /// Keep the loaded tables under this name, and use those that an earlier run kept
@@ -92,6 +92,8 @@ struct Run<'a> {
     endpoint: &'a Endpoint,
     tables: &'a Tables<'a>,
     data: Data,
+    /// Decides the timed requests.
+    request_seed: u64,
     connections: usize,
     duration: Duration,
     patience: &'a Patience,
@@ -112,10 +114,13 @@ pub fn run(arguments: &Arguments) -> Outcome {
     let sets: Vec<_> = sets.collect::<Fallible<_>>()?;
 
     let (connections, duration) = (arguments.connections.into(), arguments.seconds);
+    // Kept tables hold what earlier runs wrote, and a server may skip a write that changes nothing.
+    let request_seed = if arguments.keep.is_some() { fastrand::u64(..) } else { seed };
     let mut results = Results::new(data, connections, duration);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let timed = endpoints.iter().zip(&sets).try_for_each(|(endpoint, tables)| {
-        let run = Run { endpoint, tables, data, connections, duration, patience: &patience };
+        let patience = &patience;
+        let run = Run { endpoint, tables, data, request_seed, connections, duration, patience };
         runtime.block_on(run.workloads(&arguments.only, &mut results))
     });
     // Only now, so that a server which is emptying tables does not slow the next one.
