@@ -14,6 +14,8 @@ mod credentials;
 mod demo;
 mod dynamodb_local;
 mod health;
+#[cfg(target_os = "linux")]
+mod huge_pages;
 mod keys;
 mod patience;
 mod plan;

@@ -91,7 +91,8 @@ struct Access {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Limits")]
 struct Limits {
-    /// Memory for the data folder's pages, such as 512M or 4G [default: 256M]
+    /// Memory for the data folder's pages, such as 512M or 4G; recent writes take up to 128M more
+    /// [default: 256M]
     #[arg(long, env = "STATORDB_CACHE_SIZE", value_name = "SIZE", value_parser = parse_size)]
     cache_size: Option<usize>,
     /// Memory for large requests and replies under way [default: 256M]
@@ -182,6 +183,9 @@ fn allow_descriptors(connections: u32) {
 }
 
 pub fn run(arguments: Arguments) -> Outcome {
+    // Where this is not allowed, the only loss is a few megabytes.
+    #[cfg(target_os = "linux")]
+    drop(super::huge_pages::defer());
     let mut config = Config::default();
     config.host = arguments.host;
     config.port = arguments.port;

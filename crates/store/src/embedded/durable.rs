@@ -116,7 +116,10 @@ impl Durable {
         let (rows, since) = self.recent.unzip();
         let bytes = self.journal.written_bytes() + rows.unwrap_or(0) * ROW_OVERHEAD_BYTES;
         let full = bytes >= self.options.checkpoint_bytes.max(1);
-        if !full && let Some(Checkpoint::Running(_, pace)) = &mut self.checkpoint {
+        if let Some(Checkpoint::Running(running, pace)) = &mut self.checkpoint
+            && !full
+            && !running.is_finished()
+        {
             thread::sleep(pace.pause(bytes, Instant::now()));
         }
         let ended = self.checkpoint.as_ref().is_some_and(|checkpoint| match checkpoint {

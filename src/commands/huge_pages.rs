@@ -12,6 +12,7 @@ const SMALL_BYTES_MAX: usize = 32 << 20;
 const CHECK_INTERVAL: Duration = Duration::from_millis(250);
 
 /// Turns them off until the process has grown. If they were off already, they stay so.
+/// Child processes would inherit the setting.
 pub fn defer() -> io::Result<()> {
     if !transparent_huge_pages_are_disabled()? {
         disable_transparent_huge_pages(true)?;
