@@ -8,7 +8,7 @@ use std::{fs, io, thread};
 
 use rustix::thread::{disable_transparent_huge_pages, transparent_huge_pages_are_disabled};
 
-const SMALL_BYTES_MAX: usize = 32 << 20;
+const SMALL_BYTES_MAX: usize = 16 << 20;
 const CHECK_INTERVAL: Duration = Duration::from_millis(250);
 
 /// Turns them off until the process has grown. If they were off already, they stay so.
@@ -17,7 +17,7 @@ pub fn defer() -> io::Result<()> {
     if !transparent_huge_pages_are_disabled()? {
         disable_transparent_huge_pages(true)?;
         thread::Builder::new().name("huge-pages".into()).spawn(|| {
-            while resident_bytes().is_some_and(|bytes| bytes < SMALL_BYTES_MAX) {
+            while private_bytes().is_some_and(|bytes| bytes < SMALL_BYTES_MAX) {
                 thread::sleep(CHECK_INTERVAL);
             }
             disable_transparent_huge_pages(false)
@@ -26,7 +26,9 @@ pub fn defer() -> io::Result<()> {
     Ok(())
 }
 
-fn resident_bytes() -> Option<usize> {
+/// What is resident, less the pages of files such as the program itself.
+fn private_bytes() -> Option<usize> {
     let sizes = fs::read_to_string("/proc/self/statm").ok()?;
-    Some(sizes.split(' ').nth(1)?.parse::<usize>().ok()? * rustix::param::page_size())
+    let pages = |field| sizes.split(' ').nth(field)?.parse::<usize>().ok();
+    Some(pages(1)?.saturating_sub(pages(2)?) * rustix::param::page_size())
 }
