@@ -14,8 +14,6 @@ mod credentials;
 mod demo;
 mod dynamodb_local;
 mod health;
-#[cfg(target_os = "linux")]
-mod huge_pages;
 mod keys;
 mod patience;
 mod plan;

@@ -183,9 +183,6 @@ fn allow_descriptors(connections: u32) {
 }
 
 pub fn run(arguments: Arguments) -> Outcome {
-    // Where this is not allowed, the only loss is a few megabytes.
-    #[cfg(target_os = "linux")]
-    drop(super::huge_pages::defer());
     let mut config = Config::default();
     config.host = arguments.host;
     config.port = arguments.port;
